@@ -1,0 +1,1 @@
+"""The only importer of adbutils: servers, shell and file transfer."""

@@ -1,0 +1,1 @@
+"""Crash reports: readers, symbolizers and signatures. Knows no device."""

@@ -1,0 +1,36 @@
+"""Every error that `farm` reports to a user, each with its exit code."""
+
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    PASSED = 0
+    WORKLOAD_FAILED = 1
+    BAD_INPUT = 2
+    LAB_FAILED = 3
+    INTERRUPTED = 130
+
+
+class FarmError(Exception):
+    """A problem that is shown as one message and a remedy, never as a traceback."""
+
+    exit_code = ExitCode.LAB_FAILED
+
+    def __init__(self, problem: str, remedy: str | None = None) -> None:
+        super().__init__(f"{problem} {remedy}" if remedy else problem)
+        self.problem = problem
+        self.remedy = remedy
+
+
+class InputError(FarmError):
+    """The command line, the job or an input file is wrong."""
+
+    exit_code = ExitCode.BAD_INPUT
+
+
+class LabError(FarmError):
+    """The host, the adb server or a device failed. The workload is not to blame."""
+
+
+class LinkError(LabError):
+    """The way to a device broke or timed out. The same call may work later."""

@@ -1,0 +1,1 @@
+"""Virtual devices. Only the command line and the tests import this package."""

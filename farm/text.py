@@ -1,0 +1,31 @@
+"""Keeps text from users and devices harmless in terminals and paths."""
+
+import hashlib
+import re
+
+_ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
+
+
+def strip_ansi(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
+def printable(text: str) -> str:
+    """The text without colours, and with other control characters spelled out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], strip_ansi(text))
+
+
+def file_name(text: str) -> str:
+    """A readable name that is valid on every host. Different texts get different names."""
+    plain = re.sub(r"[^A-Za-z0-9._-]+", "_", text).strip("._-")[:48]
+    if plain == text and plain and not _WINDOWS_DEVICE.match(plain):
+        return plain
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
+    return f"{plain.replace('.', '_') or 'x'}-{digest}"
+
+
+def plural(count: int, noun: str) -> str:
+    ending = "" if count == 1 else "es" if noun.endswith(("ch", "sh")) else "s"
+    return f"{count:,} {noun}{ending}"
