@@ -17,6 +17,29 @@ class Frame:
     function: str | None = None
     build_id: str | None = None
     source: tuple[SourceLine, ...] = ()
+    function_offset: int | None = None
+    # Where the library starts in its APK; on Android 6 to 9, where the mapping starts in its file.
+    file_offset: str | None = None
+    # `function` is only the nearest exported name, and probably not the code that ran.
+    function_unreliable: bool = False
+    # `source` comes from a file that matched by name alone, or from a pc that may be wrong.
+    source_unverified: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thread:
+    tid: int | None = None
+    name: str | None = None
+    frames: tuple[Frame, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MemoryStack:
+    """Where the memory at fault was `allocated` or `deallocated`, from GWP-ASan or MTE."""
+
+    event: str
+    tid: int | None = None
+    frames: tuple[Frame, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +62,15 @@ class Crash:
     signature: str | None = None
     frames: tuple[Frame, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
+    # As printed: the report's own, else that of its first logcat line or its dropbox entry.
+    timestamp: str | None = None
+    process_name: str | None = None
+    command_line: str | None = None
+    thread_name: str | None = None
+    fingerprint: str | None = None
+    causes: tuple[str, ...] = ()
+    other_threads: tuple[Thread, ...] = ()
+    memory_stacks: tuple[MemoryStack, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,42 @@
+"""A stack as plain text, for terminals and Markdown code blocks."""
+
+from collections.abc import Sequence
+
+from farm.crash.frames import library_name
+from farm.crash.records import Frame, SourceLine
+from farm.text import plural, printable
+
+
+def stack_lines(frames: Sequence[Frame], limit: int | None = None) -> list[str]:
+    """The first `limit` frames, each followed by its source lines, innermost first."""
+    shown = frames[:limit]
+    lines = [line for number, frame in enumerate(shown) for line in _frame_lines(number, frame)]
+    if len(shown) < len(frames):
+        lines.append(f"... {plural(len(frames) - len(shown), 'more frame')}")
+    return [printable(line).replace("\n", r"\n") for line in lines]
+
+
+def _frame_lines(number: int, frame: Frame) -> list[str]:
+    place = "+".join(part for part in (library_name(frame.library), frame.pc) if part)
+    head = f"#{number:02} {place}"
+    if not frame.source:
+        return [f"{head}  {_printed_name(frame)}".rstrip()]
+    doubt = " [unverified]" if frame.source_unverified else ""
+    first, *callers = frame.source
+    return [
+        f"{head}  {_source_text(first)}{doubt}",
+        *(f"      inlined into {_source_text(caller)}" for caller in callers),
+    ]
+
+
+def _printed_name(frame: Frame) -> str:
+    if frame.function and frame.function_unreliable:
+        return f"{frame.function}+{frame.function_offset} [nearest export, unreliable]"
+    return frame.function or ""
+
+
+def _source_text(source: SourceLine) -> str:
+    name = source.function or "??"
+    if source.file is None:
+        return name
+    return f"{name} at {source.file}:{source.line}" if source.line else f"{name} in {source.file}"
