@@ -37,6 +37,8 @@ Dir::Etc::SourceParts "/dev/null";
 Dir::Etc::Preferences "/dev/null";
 Dir::Etc::PreferencesParts "/dev/null";
 Dir::State::status "/dev/null";
+Dir::State::extended_states "/dev/null";
+Dir::Log::Planner "";
 Dir::Cache::pkgcache "";
 Dir::Cache::srcpkgcache "";
 """
@@ -135,9 +137,16 @@ def unpack_packages(packages: Sequence[str], into: Path, say: Say) -> None:
     with tempfile.TemporaryDirectory(prefix=".debs-", dir=into) as downloads:
         for suite, names in by_suite.items():
             say(f"Downloading from Debian {suite}: {', '.join(names)}")
-            _download("deb", suite, ["download", *names], Path(downloads))
+            _apt_get("deb", suite, ["download", *names], Path(downloads))
         for archive in sorted(Path(downloads).glob("*.deb")):
             run_tool(["dpkg-deb", "--extract", archive, into], f"unpack {archive.name}")
+
+
+def with_dependencies(names: Sequence[str], suite: str) -> list[str]:
+    """These packages, and all that they need on a host that has nothing."""
+    require_tools({"apt-get": "apt"})
+    plan = _apt_get("deb", suite, ["install", "--simulate", "--no-install-recommends", *names])
+    return sorted({line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")})
 
 
 def download_source(package: str, into: Path, say: Say) -> Path:
@@ -145,7 +154,7 @@ def download_source(package: str, into: Path, say: Say) -> Path:
     require_tools({"apt-get": "apt"})
     name, _, suite = package.partition("/")
     say(f"Downloading the source of {name} from Debian {suite}")
-    _download("deb-src", suite, ["source", "--download-only", "--tar-only", name], into)
+    _apt_get("deb-src", suite, ["source", "--download-only", "--tar-only", name], into)
     for tarball in into.glob(f"{name}_*.orig.tar.*"):
         return tarball
     raise LabError(f"Debian's source package {package} has no upstream tarball.")
@@ -182,7 +191,7 @@ def pick_mirror(listing: str) -> str:
     return max(ranked)[-1]
 
 
-def _download(kind: str, suite: str, arguments: Sequence[str], into: Path) -> None:
+def _apt_get(kind: str, suite: str, arguments: Sequence[str], into: Path | None = None) -> str:
     if not _KEYRING.exists():
         raise LabError(
             "The lab needs Debian's archive keys to verify what it downloads.",
@@ -197,13 +206,12 @@ def _download(kind: str, suite: str, arguments: Sequence[str], into: Path) -> No
         stamp = state / "updated"
         if stamp.exists() and time.time() - stamp.stat().st_mtime < _LIST_LIFETIME_SECONDS:
             try:
-                run_tool([*apt, *arguments], doing, cwd=into)
-                return
+                return run_tool([*apt, *arguments], doing, cwd=into)
             except LabError:
                 pass  # A point release removes the files that yesterday's list names.
         run_tool([*apt, "update"], f"read the package list of Debian {suite}", _MIRROR_REMEDY)
         stamp.touch()
-        run_tool([*apt, *arguments], doing, _MIRROR_REMEDY, cwd=into)
+        return run_tool([*apt, *arguments], doing, _MIRROR_REMEDY, cwd=into)
 
 
 def _private_apt(state: Path, source: str) -> list[str]:
