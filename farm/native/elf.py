@@ -2,16 +2,18 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from elftools.common.exceptions import ELFError
 from elftools.construct.core import ConstructError
 from elftools.elf.elffile import ELFFile
 
 from farm.errors import InputError
+
+_Answer = TypeVar("_Answer")
 
 _ABIS = {
     ("EM_AARCH64", 64): "arm64-v8a",
@@ -23,6 +25,7 @@ _ABIS = {
 _DT_NULL, _DT_NEEDED, _DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 5, 14, 15, 29
 _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _BUILD_ID_NOTE, _ANDROID_NOTE = (b"GNU", 3), (b"Android", 1)
+_STT_FUNC = 2
 _LONGEST_TEXT = 65536
 # pyelftools reports a damaged file in many ways.
 _DAMAGE = (
@@ -50,12 +53,21 @@ class ElfFacts:
     has_symbol_table: bool
     load_alignment: int | None
     android_api: int | None
-    # Where the code starts in the file. Android 8.1 and older print wrong pcs unless it is 0.
+    # Where the code starts in the file. lld starts it in the middle of a page.
     code_offset: int = 0
 
 
 def read_elf(path: Path) -> ElfFacts | None:
     """The facts of an ELF file, or None for a file of another kind."""
+    return _read(path, _Reader.facts)
+
+
+def read_exported_code(path: Path) -> list[range]:
+    """The addresses that each exported function is known to cover."""
+    return _read(path, _Reader.exported_code) or []
+
+
+def _read(path: Path, question: Callable[["_Reader"], _Answer]) -> _Answer | None:
     try:
         stream = path.open("rb")
     except OSError as error:
@@ -64,7 +76,7 @@ def read_elf(path: Path) -> ElfFacts | None:
         if stream.read(4) != b"\x7fELF":
             return None
         try:
-            return _Reader(ELFFile(stream)).facts()
+            return question(_Reader(ELFFile(stream)))
         except (*_DAMAGE, OSError) as error:
             raise InputError(
                 f"{path} is a damaged ELF file ({error}).", "Copy or build it again."
@@ -109,6 +121,23 @@ class _Reader:
             android_api=struct.unpack(f"{self._order}I", android)[0] if android else None,
             code_offset=next((load.p_offset for load in loads if load.p_flags & 1), 0),
         )
+
+    def exported_code(self) -> list[range]:
+        if not self._has(".dynsym"):
+            return []
+        table = self._sections[".dynsym"]
+        data = self._read(table.sh_offset, table.sh_size)
+        if self._elf.elfclass == 64:
+            rows = list(struct.iter_unpack(f"{self._order}4xB3xQQ", data))
+        else:
+            rows = [(i, v, n) for v, n, i in struct.iter_unpack(f"{self._order}4xIIB3x", data)]
+        # The lowest bit of an arm32 function's address only marks it as Thumb code.
+        mask = ~1 if self._elf["e_machine"] == "EM_ARM" else ~0
+        return [
+            range(start & mask, (start & mask) + size)
+            for info, start, size in rows
+            if info & 0xF == _STT_FUNC and start and size
+        ]
 
     def _abi(self) -> str:
         machine, bits = self._elf["e_machine"], self._elf.elfclass
