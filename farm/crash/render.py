@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from farm.crash.frames import library_name
+from farm.crash.names import demangled
 from farm.crash.records import Frame, SourceLine
 from farm.text import plural, printable
 
@@ -31,8 +32,8 @@ def _frame_lines(number: int, frame: Frame) -> list[str]:
 
 def _printed_name(frame: Frame) -> str:
     if frame.function and frame.function_unreliable:
-        return f"{frame.function}+{frame.function_offset} [nearest export, unreliable]"
-    return frame.function or ""
+        return f"{demangled(frame.function)}+{frame.function_offset} [nearest export, unreliable]"
+    return demangled(frame.function or "")
 
 
 def _source_text(source: SourceLine) -> str:

@@ -1,0 +1,145 @@
+"""Names a crash by where it happened, so that one bug has one name on every device."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import groupby, takewhile
+from pathlib import Path
+
+import yaml
+
+from farm.crash.frames import library_name
+from farm.crash.names import short_name
+from farm.crash.records import Crash, Frame, Group
+
+_VARYING = re.compile(r"\S*/\S+|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")
+_LONGEST_MESSAGE = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    version: int
+    frames: int
+    recursion_repeats: int
+    skip_libraries: re.Pattern[str]
+    skip_functions: re.Pattern[str]
+    driver_libraries: re.Pattern[str]
+    scrambled_functions: re.Pattern[str]
+    system_paths: re.Pattern[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Place:
+    name: str | None
+    library: str
+    pc: str | None
+    is_own: bool
+    is_driver: bool
+
+    @property
+    def label(self) -> str:
+        # Outside a file the pc is absolute, and differs from launch to launch.
+        has_offset = self.pc and not self.library.startswith(("<", "["))
+        return self.name or (f"{self.library}+{self.pc}" if has_offset else self.library)
+
+
+@cache
+def signature_rules() -> Rules:
+    data = yaml.safe_load(Path(__file__).with_name("signature_rules.yaml").read_bytes())
+    patterns = {key: re.compile("|".join(v)) for key, v in data.items() if isinstance(v, list)}
+    return Rules(**(data | patterns))
+
+
+def signature_of(crash: Crash) -> str:
+    """For example `SIGSEGV in Conv::Compute < ExecuteKernel < RunSince`, callee first."""
+    signal = crash.signal or "Crash"
+    places = [place for frame in crash.frames if (place := _place(frame))]
+    if cycle := _runaway_recursion(places, crash):
+        return f"{signal} in recursion of {', '.join(cycle)}"
+    if labels := _labels(places):
+        return f"{signal} in {' < '.join(labels)}"
+    if message := (crash.abort_message or "").strip():
+        first_line = _VARYING.sub("_", message.split("\n")[0][:1000])
+        return f"{signal}: {first_line[:_LONGEST_MESSAGE]}"
+    if crash.frames:
+        return f"{signal} in {_plumbing_label(crash.frames[0])}"
+    return f"{signal} with no stack"
+
+
+def group_crashes(crashes: Iterable[Crash]) -> list[Group]:
+    """One group for each signature, the most frequent first."""
+    members: dict[str, list[Crash]] = {}
+    for crash in crashes:
+        members.setdefault(crash.signature or signature_of(crash), []).append(crash)
+    groups = [
+        Group(
+            signature=signature,
+            count=len(same),
+            diagnoses=tuple({d.rule: d for crash in same for d in crash.diagnoses}.values()),
+        )
+        for signature, same in members.items()
+    ]
+    return sorted(groups, key=lambda group: (-group.count, group.signature))
+
+
+_short_name = lru_cache(maxsize=4096)(short_name)
+
+
+def _name(frame: Frame) -> str | None:
+    # A device names the function that holds the code, which is the last of the inlined ones.
+    found = frame.source[-1].function if frame.source else None
+    printed = None if frame.function_unreliable else frame.function
+    name = (printed or found) if frame.source_unverified else (found or printed)
+    if not name or signature_rules().scrambled_functions.fullmatch(name):
+        return None
+    return _short_name(name)
+
+
+def _place(frame: Frame) -> _Place | None:
+    rules, name, library = signature_rules(), _name(frame), library_name(frame.library)
+    if rules.skip_libraries.fullmatch(library) or rules.skip_functions.fullmatch(name or ""):
+        return None
+    is_driver = bool(rules.driver_libraries.fullmatch(library))
+    return _Place(
+        name=name,
+        library=re.sub(r"^<anonymous.*", "<anonymous>", library) or "<unknown>",
+        pc=frame.pc,
+        is_own=not is_driver and not rules.system_paths.fullmatch(frame.library or ""),
+        is_driver=is_driver,
+    )
+
+
+def _plumbing_label(frame: Frame) -> str:
+    return _name(frame) or f"{library_name(frame.library)}+{frame.pc}"
+
+
+def _runaway_recursion(places: Sequence[_Place], crash: Crash) -> list[str]:
+    """The stack can run out anywhere in or below the cycle, so only its members count."""
+    counts = Counter(place.label for place in places)
+    cycle = sorted(label for label, n in counts.items() if n >= signature_rules().recursion_repeats)
+    overflowed = any("stack overflow" in cause for cause in crash.causes)
+    if crash.signal == "SIGSEGV" and cycle and (overflowed or places[-1].label in cycle):
+        return cycle[: signature_rules().frames]
+    return []
+
+
+def _labels(places: Sequence[_Place]) -> list[str]:
+    limit = signature_rules().frames
+    foreign = list(takewhile(lambda place: not place.is_own, places))
+    own = [place.label for place in places if place.is_own]
+    if own:
+        # Offsets in the device's own code differ between devices, and the caller says enough.
+        labels = [*([_first_name(foreign) or foreign[0].library] if foreign else []), *own]
+    else:
+        labels = []
+        for is_driver, run in groupby(foreign, key=lambda place: place.is_driver):
+            frames = list(run)
+            each = [place.label for place in frames]
+            labels += [_first_name(frames) or each[0]] if is_driver else each
+    return list(dict.fromkeys(labels))[:limit]
+
+
+def _first_name(places: Sequence[_Place]) -> str | None:
+    return next((place.name for place in places if place.name), None)

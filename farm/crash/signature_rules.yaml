@@ -1,0 +1,39 @@
+# What a signature keeps of a stack. Raise the version with any change that alters a signature.
+# Each entry is a regular expression that must match the whole name.
+version: 1
+
+# How many frames a signature names.
+frames: 3
+
+# A stack is a runaway recursion if it ends in functions that each appear this many times.
+recursion_repeats: 8
+
+# Plumbing: it delivers the crash, differs between releases, and is left out.
+skip_libraries:
+  - 'lib(c|m|dl|pthread|c\+\+|c\+\+_shared|c\+\+abi|stdc\+\+|gcc_s|unwind|sigchain|log)\.so[.\d]*'
+  - 'libclang_rt\..*'
+  - 'libc_malloc_(debug|hooks)\.so'
+  - '\[vdso\]|linux-vdso\.so\.1'
+skip_functions:
+  - 'abort|raise|tgkill|pthread_kill|abort_message|__abort_message|__assert.*|__stack_chk_fail'
+  - '__cxa_.*|__cxxabiv1::.*|__gxx_personality_v0|_Unwind_.*|__clang_call_terminate'
+  - 'demangling_terminate_handler|__gnu_cxx::.*|std::.*|operator (new|delete).*'
+  - '__aeabi_.*|__(hw)?asan.*|__sanitizer.*|__ubsan.*'
+  - 'art::Runtime::Abort|android::base::(LogMessage::~LogMessage|DefaultAborter|SetAborter.*)'
+  - '_start|_start_main|__libc_init|__libc_start.*|__start_thread|__pthread_start'
+
+# GPU and NPU drivers, wherever they lie. A run of their frames counts as one.
+driver_libraries:
+  - 'lib(OpenCL|EGL|GLES|vulkan|VkLayer|PVR|IMG|srv_um|usc|mali|adreno|Qnn|llvm-(qcom|qgl|glnext)).*'
+  - 'lib(CB|gsl|[acs]dsprpc)\.so'
+  - 'vulkan\..*\.so'
+
+# Names that drivers scramble. They change with every build of the driver.
+scrambled_functions:
+  - '!!!.*'
+
+# The device's own code, by path. It is treated like a driver.
+system_paths:
+  - '/(system|system_ext|vendor|odm|product|apex)/.*'
+  - '[<\[].*'
+  - '/memfd:.*|/dev/.*|.*\.(oat|odex|vdex|dex|jar|art)'
