@@ -7,6 +7,7 @@ import pycxxfilt
 # Compilers name the copies and parts of a function `f.cold`, `f.isra.0` or `f.__uniq.123`.
 _CLONE = re.compile(r" ?\(\.[\w.]+\)| ?\[(?:clone |abi:|DEDUPED)[^\]]*\]")
 _BARE_CLONE = re.compile(r"\.(?:cold|part|isra|constprop|llvm|lto_priv|localalias|__uniq|cfi)\b.*")
+_RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
 _THUNK = re.compile(r"(?:non-virtual|virtual|covariant return) thunk to ")
 _OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?| ?\w[\w: *&]*(?:\[\])?)")
 _LAMBDA = re.compile(r"\{lambda(?:#\d+)?\}|'lambda\d*'|\$_\d+")
@@ -16,7 +17,7 @@ _LONGEST_NAME = 16384
 
 
 def demangled(name: str) -> str:
-    if not name.startswith("_Z") or len(name) > _LONGEST_NAME:
+    if not name.startswith(("_Z", "_R")) or len(name) > _LONGEST_NAME:
         return name
     try:
         return pycxxfilt.demangle(name) or name
@@ -27,7 +28,7 @@ def demangled(name: str) -> str:
 def short_name(name: str) -> str:
     """The qualified name alone: no result, parameters, template arguments or clone suffix."""
     text = _BARE_CLONE.sub("", _CLONE.sub("", demangled(name)[:_LONGEST_NAME]))
-    text = _THUNK.sub("", text).replace("(anonymous namespace)::", "")
+    text = _THUNK.sub("", _RUST_HASH.sub("", text)).replace("(anonymous namespace)::", "")
     # An operator's brackets and spaces are part of its name, so they are hidden for now.
     text = _OPERATOR.sub(lambda found: f"operator\0{found[1].encode().hex()}\0", text)
     words = _QUALIFIER.sub("", _outside_brackets(text)).split()

@@ -18,6 +18,7 @@ skip_functions:
   - 'abort|raise|tgkill|pthread_kill|abort_message|__abort_message|__assert.*|__stack_chk_fail'
   - '__cxa_.*|__cxxabiv1::.*|__gxx_personality_v0|_Unwind_.*|__clang_call_terminate'
   - 'demangling_terminate_handler|__gnu_cxx::.*|std::.*|operator (new|delete).*'
+  - '(__rustc::)?(rust_begin_unwind|_*rust_(start_)?panic.*)|core::panicking::.*|panic_abort::.*'
   - '__aeabi_.*|__(hw)?asan.*|__sanitizer.*|__ubsan.*'
   - 'art::Runtime::Abort|android::base::(LogMessage::~LogMessage|DefaultAborter|SetAborter.*)'
   - '_start|_start_main|__libc_init|__libc_start.*|__start_thread|__pthread_start'

@@ -24,7 +24,7 @@ _TRACE_HEADER = (
     "pid: 1, tid: 1, name: farm  >>> farm <<<\nsignal 11 (SIGSEGV), code 1, fault addr 0x0\n"
 )
 _ECHOED_FRAME = re.compile(r"#(\d+) 0x[0-9a-f]+ ")
-_R18_FRAME = re.compile(r"Stack frame +#(\d+) +pc .*?: Routine (.*) (?:at|in) (.*)")
+_R18_FRAME = re.compile(r"Stack frame +#(\d+) +pc .*?: Routine (\?\?|.*?(?= at )) (?:at )?(.*)")
 _LOCATION = re.compile(r"(.*?):(\d+|\?)(?::\d+)?(?: \(discriminator \d+\))?$")
 # These would change the output's format, or send build ids to a server.
 _UNWANTED_VARIABLES = ("LLVM_SYMBOLIZER_OPTS", "DEBUGINFOD_URLS")

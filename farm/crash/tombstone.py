@@ -124,8 +124,8 @@ class TombstoneReader:
         if not (is_report or first.frames):
             return None
         return Crash(
-            pid=self.pid or None,
-            tid=first.tid or None,
+            pid=self.pid,
+            tid=first.tid,
             thread_name=first.name,
             signal=self.signal.name if self.signal else None,
             code=self.signal.code if self.signal else None,
