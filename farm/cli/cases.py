@@ -1,0 +1,61 @@
+"""`farm cases`: write a test-case folder for a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.output import JsonFlag, note, print_json
+from farm.text import plural, printable
+
+
+def cases(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx or .ort file.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    dim: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=N", help="The size of a free dimension. Repeatable."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="One seed gives the same bytes.")] = 0,
+    data_sets: Annotated[int, typer.Option(metavar="N", help="How many to generate.")] = 1,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Your own: .npz, .npy, .pb or a folder. Repeatable."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a folder with the model and valid inputs, ready for onnxruntime_perf_test."""
+    from farm.models.cases import parse_dims, prepare_cases
+    from farm.models.export import export_cases
+
+    made = prepare_cases(
+        model, seed=seed, dims=parse_dims(dim or ()), inputs=inputs or (), count=data_sets
+    )
+    notes = [*made.notes, *export_cases(made, out)]
+    if made.has_sequence_output or made.has_no_inputs:
+        reason = "no inputs" if made.has_no_inputs else "a sequence or map output"
+        notes.append(f"onnxruntime_perf_test itself crashes on a model with {reason}, like this.")
+    if as_json:
+        print_json(
+            out=str(out),
+            model=made.model_name,
+            model_files=list(made.model_files),
+            seed=seed,
+            dims=made.dims,
+            data_sets=[
+                {
+                    "name": each.name,
+                    "origin": each.origin,
+                    "dims": each.dims,
+                    "files": [*each.files],
+                }
+                for each in made.data_sets
+            ],
+            notes=notes,
+        )
+        return
+    for line in notes:
+        note(line)
+    print(
+        printable(f"Wrote {out / made.model_name} with {plural(len(made.data_sets), 'data set')}.")
+    )

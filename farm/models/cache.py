@@ -1,0 +1,117 @@
+"""Keeps generated test cases, and recognises a request whose files have not changed."""
+
+import contextlib
+import dataclasses
+import filecmp
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from farm.errors import LabError
+from farm.models.records import DataSet, ModelCases
+from farm.paths import cache_folder
+
+MOST_BYTES = 2 << 30
+MOST_ENTRIES = 256
+# A run in another process may still have to push these files.
+IN_USE_SECONDS = 6 * 3600
+_MANIFEST = "manifest.json"
+
+
+def file_stamp(path: Path) -> str:
+    """A text that changes whenever the file is written or replaced."""
+    status = path.stat()
+    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def cached_cases(request: str, build: Callable[[Path], ModelCases]) -> ModelCases:
+    """The stored answer to `request`, or else what `build` writes into an empty folder."""
+    code = [file_stamp(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    key = hashlib.sha256(ascii((request, code)).encode()).hexdigest()[:24]
+    try:
+        entry = cache_folder("cases") / key
+        if cases := _read(entry):
+            return cases
+        with tempfile.TemporaryDirectory(prefix="partial-", dir=entry.parent) as scratch:
+            cases = _publish(build(Path(scratch)), Path(scratch), entry)
+        _evict(entry.parent)
+    except OSError as error:
+        raise LabError(
+            f"Could not store the test cases: {error}.",
+            "Make sure that the cache is writable and has room, or set FARM_CACHE to a folder.",
+        ) from error
+    return cases
+
+
+def _stamps(cases: ModelCases) -> list[str]:
+    groups = (cases.model_files, *(data_set.files for data_set in cases.data_sets))
+    return [file_stamp(path) for files in groups for path in files.values()]
+
+
+def _read(entry: Path) -> ModelCases | None:
+    def paths(files: Mapping[str, str]) -> dict[str, Path]:
+        return {name: Path(path) for name, path in files.items()}
+
+    try:
+        stored = json.loads((entry / _MANIFEST).read_bytes())
+        fields = stored["cases"]
+        fields["model_files"] = paths(fields["model_files"])
+        fields["notes"] = tuple(fields["notes"])
+        fields["data_sets"] = tuple(
+            DataSet(**each | {"files": paths(each["files"])}) for each in fields["data_sets"]
+        )
+        cases = ModelCases(**fields)
+        if _stamps(cases) != stored["stamps"]:
+            return None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    with contextlib.suppress(OSError):  # a read-only cache still answers
+        os.utime(entry)
+    return cases
+
+
+def _publish(built: ModelCases, scratch: Path, entry: Path) -> ModelCases:
+    """Moves the files in one by one. Rival processes write the same bytes, so none needs a lock."""
+
+    def moved(path: Path) -> Path:
+        if not path.is_relative_to(scratch):
+            return path
+        target = entry / path.relative_to(scratch)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if not (target.exists() and filecmp.cmp(path, target, shallow=False)):
+            path.replace(target)
+        return target
+
+    def all_moved(files: Mapping[str, Path]) -> dict[str, Path]:
+        return {name: moved(path) for name, path in files.items()}
+
+    entry.mkdir(exist_ok=True)
+    os.utime(entry)
+    cases = dataclasses.replace(
+        built,
+        model_files=all_moved(built.model_files),
+        data_sets=tuple(dataclasses.replace(s, files=all_moved(s.files)) for s in built.data_sets),
+    )
+    manifest = {"cases": dataclasses.asdict(cases), "stamps": _stamps(cases)}
+    (scratch / _MANIFEST).write_text(json.dumps(manifest, default=str))
+    moved(scratch / _MANIFEST)
+    return cases
+
+
+def _evict(root: Path) -> None:
+    """Removes the entries that were used longest ago, until the cache is within its limits."""
+    entries = []
+    for entry in root.iterdir():
+        with contextlib.suppress(OSError):  # another process may be removing it
+            size = sum(path.stat().st_size for path in entry.rglob("*.*"))
+            entries.append((entry.stat().st_mtime, size, entry))
+    total = 0
+    for place, (used, size, entry) in enumerate(sorted(entries, reverse=True)):
+        total += size
+        if (total > MOST_BYTES or place >= MOST_ENTRIES) and time.time() - used > IN_USE_SECONDS:
+            shutil.rmtree(entry, ignore_errors=True)
