@@ -1,0 +1,67 @@
+"""Answers the stand-in commands, which sources/relay.c sends here.
+
+Every frame starts with two 32-bit numbers. The request is (pid, size), then the words of the
+command line, each ending in NUL. An answer is (1 or 2, size) and text for that stream, any number
+of times, then (0, exit status).
+"""
+
+import asyncio
+import contextlib
+import getopt
+import os
+
+from farm.lab.android.call import FRAME, Call, CommandError
+from farm.lab.android.dumpsys import dumpsys
+from farm.lab.android.logcat import logcat
+from farm.lab.android.logd import Entry
+from farm.lab.android.state import Android
+
+
+async def _getprop(call: Call) -> None:
+    properties = call.android.properties
+    match call.arguments:
+        case []:
+            call.write("".join(f"[{key}]: [{properties[key]}]\n" for key in sorted(properties)))
+        case [option, *_] if option.startswith("-"):
+            raise CommandError(f"getprop: Unknown option {option.lstrip('-')}")
+        case [name]:
+            call.write(f"{properties.get(name, '')}\n")
+        case [name, default]:
+            call.write(f"{properties.get(name) or default}\n")
+        case _:
+            raise CommandError("getprop: Max 2 arguments")
+
+
+async def _log(call: Call) -> None:
+    try:
+        pairs, words = getopt.getopt(call.arguments, "p:t:")
+    except getopt.GetoptError as error:
+        raise CommandError("usage: log [-p PRI] [-t TAG] MESSAGE...") from error
+    options = dict(pairs)
+    priority = options.get("-p", "i")[:1].upper()
+    if priority not in set("VDIWEF"):
+        raise CommandError(f"log: bad priority '{options['-p']}'")
+    tag = options.get("-t", "log")
+    call.android.log.add(Entry("main", priority, tag, " ".join(words), call.pid, call.pid))
+
+
+_COMMANDS = {"dumpsys": dumpsys, "getprop": _getprop, "log": _log, "logcat": logcat}
+
+
+async def serve(
+    android: Android, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    with contextlib.closing(writer), contextlib.suppress(ConnectionError, EOFError):
+        pid, size = FRAME.unpack(await reader.readexactly(FRAME.size))
+        name, *arguments = os.fsdecode(await reader.readexactly(size)).split("\0")[:-1]
+        call = Call(android, pid, arguments, reader, writer)
+        android.log.catch_up()
+        try:
+            if name not in _COMMANDS:
+                raise CommandError(f"{name}: not a command of this device")
+            await _COMMANDS[name](call)
+        except CommandError as error:
+            call.write(f"{error}\n", stream=2)
+            writer.write(FRAME.pack(0, 1))
+        else:
+            writer.write(FRAME.pack(0, 0))

@@ -1,0 +1,119 @@
+"""Files a crash where a phone does: in the log, in a tombstone slot and in the dropbox."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import struct
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from farm.lab.android import noise
+from farm.lab.android.bionic import as_on_android
+from farm.lab.android.dumps import Dump, read_dump
+from farm.lab.android.logd import Entry
+from farm.lab.android.state import Android, DropboxEntry
+from farm.lab.android.tombstone import Tombstone
+
+_OLD_CRASH = "/system/lab/old_crash"
+_OLD_RUNNER = "/data/local/tmp/onnxruntime_perf_test"
+_MINUTE_NS = 60 * 10**9
+_DROPBOX_DELAY, _DROPBOX_BYTES, _DROPBOX_ENTRIES, _DROPBOX_BURST = 0.5, 64 * 1024, 1000, 6
+_FIRST_DUMPER_PID, _TOMBSTONED_PID = 20000, 31007
+
+
+class Debuggerd:
+    def __init__(self, android: Android, tombstones: Path) -> None:
+        self._android = android
+        self._kind = android.kind
+        self._tombstones = tombstones
+        self._count = 0
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # The victim may be killed at any moment, and then leaves no dump.
+        with contextlib.closing(writer), contextlib.suppress(OSError, struct.error, IndexError):
+            peer = writer.get_extra_info("socket")
+            (pid,) = struct.unpack("i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
+            dump = as_on_android(
+                read_dump(await reader.read(), Path(f"/proc/{pid}")), self._kind.sdk
+            )
+            if dump.command != (_OLD_CRASH,):
+                self._file(dump)
+            elif self._count == 0:
+                self._file_as_history(dump)
+
+    def _file(self, dump: Dump) -> None:
+        tombstone, slot = Tombstone(dump, self._kind), self._next_slot()
+        self._android.log.catch_up()
+        self._log(tombstone, slot, dump.time_ns)
+        text, later = tombstone.text(), asyncio.get_running_loop().call_later
+        if self._kind.tombstone_delay:
+            later(self._kind.tombstone_delay, self._write, slot, text)
+        else:
+            self._write(slot, text)
+        later(_DROPBOX_DELAY, lambda: self._drop(dump.command[0], text, time.time_ns()))
+
+    def _file_as_history(self, dump: Dump) -> None:
+        """File one real dump many times, under older times and pids that are about to be used."""
+        thread = dump.threads[0]
+        frames = tuple(
+            replace(frame, library=_OLD_RUNNER) if frame.library == _OLD_CRASH else frame
+            for frame in thread.frames
+        )
+        command = (_OLD_RUNNER, "-r", "1000", "/data/local/tmp/old/model.onnx")
+        for index in range(self._kind.old_crashes):
+            pid = 12 + index * (96 // self._kind.old_crashes - 1)
+            time_ns = dump.time_ns - (self._kind.old_crashes - index) * 17 * _MINUTE_NS
+            threads = (replace(thread, tid=pid, name="onnxruntime_per", frames=frames),)
+            old = replace(dump, pid=pid, command=command, threads=threads, regions=())
+            tombstone = Tombstone(replace(old, time_ns=time_ns), self._kind)
+            text, slot = tombstone.text(), self._next_slot()
+            self._log(tombstone, slot, time_ns)
+            self._write(slot, text)
+            os.utime(self._tombstones / slot, ns=(time_ns, time_ns))
+            self._drop(_OLD_RUNNER, text, time_ns)
+        noise.chatter(self._android.log)
+
+    def _next_slot(self) -> str:
+        self._count += 1
+        return f"tombstone_{(self._count - 1) % self._kind.tombstone_slots:02}"
+
+    def _log(self, tombstone: Tombstone, slot: str, time_ns: int) -> None:
+        dump, log = tombstone.dump, self._android.log
+        entry = partial(Entry, time_ns=time_ns)
+        said = [dump.abort_message] if dump.abort_message else []
+        for text in (*said, tombstone.fatal_signal_line()):
+            log.add(entry("crash", "F", "libc", text, dump.pid, dump.threads[0].tid))
+        dumper, lines = _FIRST_DUMPER_PID + self._count % 10000, tombstone.logged_part()
+        for index, text in enumerate(lines):
+            if index in (3, len(lines) - 2):
+                noise.chatter(log, time_ns)
+            if index == len(lines) - 2 and self._count % 2:
+                noise.app_crash(log, time_ns)
+            log.add(entry("crash", "F", "DEBUG", text, dumper, dumper))
+        if self._kind.sdk >= 26:
+            written = f"Tombstone written to: {slot}"
+            log.add(entry("main", "E", "tombstoned", written, _TOMBSTONED_PID, _TOMBSTONED_PID))
+
+    def _write(self, slot: str, text: str) -> None:
+        temporary = self._tombstones / ".temporary0"
+        temporary.write_bytes(os.fsencode(text))
+        temporary.chmod(0o664 if self._kind.tombstones_readable else 0)
+        temporary.replace(self._tombstones / slot)
+
+    def _drop(self, process: str, text: str, time_ns: int) -> None:
+        dropbox, kind = self._android.dropbox, self._kind
+        since = time_ns - 10 * _MINUTE_NS
+        recent = sum(it.process == process and it.time_ns > since for it in dropbox)
+        if kind.sdk >= 33 and recent >= _DROPBOX_BURST:
+            return
+        header = (
+            f"isPrevious: false\nBuild: {kind.fingerprint}\nHardware: {kind.platform}\n"
+            "Revision: 0\nBootloader: unknown\nRadio: unknown\nKernel: Linux version virtual\n\n"
+        )
+        if len(text) > _DROPBOX_BYTES:
+            text = text[:_DROPBOX_BYTES] + "\n\n[[TRUNCATED]]\n"
+        dropbox.append(DropboxEntry(time_ns, process, header + text))
+        del dropbox[:-_DROPBOX_ENTRIES]

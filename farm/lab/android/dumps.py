@@ -1,0 +1,107 @@
+"""Reads what sources/crash_handler.c sends, while the victim still waits."""
+
+import os
+import re
+import struct
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.lab.android.symbols import read_elf
+
+_REGISTERS = (
+    *("r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rdi", "rsi", "rbp", "rbx", "rdx"),
+    *("rax", "rcx", "rsp", "rip", "eflags", "segments", "error", "trap", "mask", "cr2"),
+)
+_SIGNAL = struct.Struct("<iiiiQQ")
+_THREAD = struct.Struct(f"<ii16s{len(_REGISTERS)}Q256Q")
+_MAPPING = re.compile(r"^(\w+)-(\w+) (\S+) (\w+) \S+ \d+ *(.*)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Region:
+    start: int
+    end: int
+    permissions: str
+    offset: int
+    path: str
+
+
+@dataclass(frozen=True)
+class Frame:
+    pc: int
+    library: str
+    function: str = ""
+    offset: int = 0
+    build_id: str = ""
+
+
+@dataclass(frozen=True)
+class Thread:
+    tid: int
+    name: str
+    registers: Mapping[str, int]
+    frames: tuple[Frame, ...]
+
+
+@dataclass(frozen=True)
+class Dump:
+    pid: int
+    signal: int
+    code: int
+    sender_pid: int
+    address: int
+    abort_message: str
+    command: tuple[str, ...]
+    threads: tuple[Thread, ...]  # The one that got the signal is first.
+    regions: tuple[Region, ...]
+    uptime: int
+    time_ns: int
+
+
+def read_dump(sent: bytes, process: Path) -> Dump:
+    """`process` is the victim's folder in the lab's /proc."""
+    pid, signal, code, sender_pid, address, message_size = _SIGNAL.unpack_from(sent)
+    threads_at = _SIGNAL.size + message_size
+    regions = tuple(
+        Region(int(start, 16), int(end, 16), permissions, int(offset, 16), path)
+        for start, end, permissions, offset, path in _MAPPING.findall(_read(process / "maps"))
+    )
+    threads = []
+    for at in range(threads_at, len(sent) - _THREAD.size + 1, _THREAD.size):
+        tid, count, name, *numbers = _THREAD.unpack_from(sent, at)
+        pcs = numbers[len(_REGISTERS) :][:count]
+        frames = {pc: _frame(pc, regions, process / "root") for pc in set(pcs)}
+        registers = dict(zip(_REGISTERS, numbers, strict=False))
+        name = os.fsdecode(name.partition(b"\0")[0])
+        threads.append(Thread(tid, name, registers, tuple(frames[pc] for pc in pcs)))
+    started = int(_read(process / "stat").rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
+    return Dump(
+        pid=pid,
+        signal=signal,
+        code=code,
+        sender_pid=sender_pid,
+        address=address,
+        abort_message=os.fsdecode(sent[_SIGNAL.size : threads_at]),
+        command=tuple(_read(process / "cmdline").removesuffix("\0").split("\0")),
+        threads=(threads[0], *sorted(threads[1:], key=lambda thread: thread.tid)),
+        regions=regions,
+        uptime=int(time.clock_gettime(time.CLOCK_BOOTTIME) - started),
+        time_ns=time.time_ns(),
+    )
+
+
+def _read(path: Path) -> str:
+    return os.fsdecode(path.read_bytes())
+
+
+def _frame(pc: int, regions: tuple[Region, ...], root: Path) -> Frame:
+    region = next((each for each in regions if each.start <= pc < each.end), None)
+    if region is None:
+        return Frame(pc, "<unknown>")
+    if not region.path.startswith("/"):
+        return Frame(pc - region.start, region.path or f"<anonymous:{region.start:x}>")
+    elf = read_elf(root / region.path.lstrip("/"))
+    address = elf.address_of(pc - region.start + region.offset)
+    return Frame(address, region.path, *elf.function_at(address), elf.build_id)

@@ -1,0 +1,116 @@
+"""Runs a command among virtual devices. This is the way into the lab."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import shlex
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import farm
+from farm.errors import InputError, LabError
+from farm.lab.folder import state_folder
+from farm.lab.image import bundled_adb, ensure_image
+from farm.lab.perf_test import ensure_perf_test
+from farm.lab.plan import FORWARDED_SIGNALS, Plan, exit_status
+from farm.lab.workloads import ensure_symbolizer
+
+MAX_DEVICES = 256
+_CALLERS_ADB_SETTINGS = ("ADB_", "ADBUTILS_", "ANDROID_ADB_", "ANDROID_SERIAL", "ANDROID_LOG_TAGS")
+_NO_DISCOVERY = {"ADB_USB": "0", "ADB_MDNS": "0"}
+_START_KEEPER = f"""\
+import sys
+sys.path.append({str(Path(farm.__file__).parent.parent)!r})
+from farm.lab.keeper import main
+main()
+"""
+
+
+def run_in_lab(command: Sequence[str], count: int, say: Callable[[str], None]) -> int:
+    """Run the command with `count` devices, and return its exit status (128+N for signal N).
+
+    The first call downloads and builds what the lab needs, and tells `say` about it.
+    """
+    if not command:
+        raise InputError("No command was given.", "Try: farm lab exec -- adb devices -l")
+    if not 0 <= count <= MAX_DEVICES:
+        raise InputError(f"A lab cannot have {count} devices.", f"Give 0 to {MAX_DEVICES}.")
+    image = ensure_image(say)
+    perf_test, symbolizer = ensure_perf_test(say), ensure_symbolizer(say)
+    with state_folder() as folder:
+        _install_tools(folder, image, symbolizer)
+        return _run_keeper(command, count, folder, image, _environment(folder, perf_test))
+
+
+def _install_tools(folder: Path, image: Path, symbolizer: Path) -> None:
+    shutil.copytree(image / "home", folder / "home")
+    (folder / "bin").mkdir()
+    # Whoever restarts the server must not make it claim USB phones or touch ~/.android.
+    home = str(folder / "home")
+    private = {**_NO_DISCOVERY, "HOME": home, "TMPDIR": home}
+    _write_wrapper(folder / "bin/adb", bundled_adb(), private)
+    (folder / "bin/llvm-symbolizer").symlink_to(symbolizer.resolve())
+
+
+def _write_wrapper(path: Path, program: Path, settings: Mapping[str, str]) -> None:
+    assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in settings.items())
+    path.write_text(f'#!/bin/sh\n{assignments} exec {shlex.quote(str(program))} "$@"\n')
+    path.chmod(0o755)
+
+
+def _environment(folder: Path, perf_test: Path) -> dict[str, str]:
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(_CALLERS_ADB_SETTINGS)}
+    return {
+        **kept,
+        **_NO_DISCOVERY,
+        "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "ADBUTILS_ADB_PATH": str(folder / "bin/adb"),
+        "FARM_LAB": str(folder),
+        "FARM_PERF_TEST": str(perf_test),
+    }
+
+
+def _run_keeper(
+    command: Sequence[str], count: int, folder: Path, image: Path, environment: Mapping[str, str]
+) -> int:
+    signals_in, signals_out = os.pipe()
+    errors_in, errors_out = os.pipe()
+    plan = Plan(str(folder), str(image), count, signals_in, errors_out)
+    python = [sys.executable, "-I", "-S", "-c", _START_KEEPER]
+    arguments = [*python, json.dumps(dataclasses.asdict(plan)), *command]
+    with contextlib.ExitStack() as stack:
+        errors = stack.enter_context(os.fdopen(errors_in))
+        for pipe in (signals_in, signals_out):
+            stack.callback(os.close, pipe)
+        stack.enter_context(_signals_sent_to(signals_out))
+        try:
+            for pipe in (signals_in, errors_out):
+                os.set_inheritable(pipe, True)
+            keeper = os.posix_spawn(python[0], arguments, environment, setsigmask=FORWARDED_SIGNALS)
+        finally:
+            os.close(errors_out)
+        report = errors.read()
+        status = exit_status(os.waitpid(keeper, 0)[1])
+    if report:
+        bad_input, problem, remedy = json.loads(report)
+        raise (InputError if bad_input else LabError)(problem, remedy)
+    return status
+
+
+@contextlib.contextmanager
+def _signals_sent_to(pipe: int) -> Iterator[None]:
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in FORWARDED_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                previous[number] = signal.signal(number, lambda n, _: os.write(pipe, bytes([n])))
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
