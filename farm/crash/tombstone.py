@@ -20,8 +20,8 @@ _IDS = re.compile(
     r"(?:, name: (?P<name>.{0,64}?))?(?: +>>> (?P<process>.*) <<<)?$"
 )
 _SIGNAL = re.compile(
-    r"signal (?P<number>\d+) \((?P<signal>[^)]*)\)"
-    r"(?:, code -?\d+(?: \((?P<code>[A-Z_]+)?[^)]*\))?)?"
+    r"signal (?P<number>\d+) \((?P<signal>[^)]{0,40})\)"
+    r"(?:, code -?\d+(?: \((?P<code>[A-Z_]{1,40}+)?[^)]{0,80}\))?)?"
     r"(?:, fault addr (?:0x)?(?P<address>[0-9a-f]+))?"
 )
 _FATAL_SIGNAL = re.compile(rf"Fatal {_SIGNAL.pattern}.{{0,40}} in tid (?P<tid>\d{{1,10}})")
