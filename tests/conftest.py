@@ -1,0 +1,87 @@
+"""Runs the whole test session inside a lab of four virtual devices."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from farm.cli.output import note
+from farm.errors import LabError
+
+NO_LAB = pytest.StashKey[str]()
+
+
+def hardware_was_asked(config):
+    return re.search(r"(?<!not )\bhardware\b", config.option.markexpr) is not None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    if "FARM_LAB" in os.environ or config.option.help or config.option.version:
+        return None
+    if hardware_was_asked(config):
+        config.stash[NO_LAB] = "hardware tests run outside the lab"
+    elif sys.platform != "linux":
+        config.stash[NO_LAB] = "the lab needs Linux"
+    else:
+        try:
+            return run_again_in_lab(config)
+        except LabError as error:
+            config.stash[NO_LAB] = str(error)
+    return None
+
+
+def run_again_in_lab(config):
+    from farm.lab.debian import host_release
+    from farm.lab.launcher import run_in_lab
+    from farm.lab.workloads import prepare_test_assets
+
+    host_release()
+    try:
+        prepare_test_assets(note)
+    except LabError as error:
+        note(f"Tests that need this will fail: {error}")
+    # Capturing has taken stdin away, and --pdb needs it. Start again in case the lab cannot run.
+    capture = config.pluginmanager.getplugin("capturemanager")
+    if capture:
+        capture.stop_global_capturing()
+    try:
+        command = [sys.executable, "-m", "pytest", *map(str, config.invocation_params.args)]
+        return run_in_lab(command, 4, note)
+    finally:
+        if capture:
+            capture.start_global_capturing()
+            capture.suspend_global_capture()
+
+
+def pytest_collection_modifyitems(config, items):
+    if not hardware_was_asked(config):
+        hardware = [item for item in items if item.get_closest_marker("hardware")]
+        items[:] = [item for item in items if item not in hardware]
+        config.hook.pytest_deselected(items=hardware)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("lab"):
+        require_lab(item.config)
+
+
+def require_lab(config):
+    if "FARM_LAB" not in os.environ:
+        give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+        give_up(f"No lab: {config.stash.get(NO_LAB, 'run pytest from the top of the checkout')}")
+
+
+@pytest.fixture(scope="session")
+def serials(pytestconfig):
+    """The serial of the first device of each kind: android7, android13, android15, emulator."""
+    require_lab(pytestconfig)
+    devices = json.loads(Path(os.environ["FARM_LAB"], "lab.json").read_text())["devices"]
+    first = {}
+    for device in devices:
+        first.setdefault(device["kind"], device["serial"])
+    return first
