@@ -93,7 +93,7 @@ def _match(label: str, inputs: Sequence[ModelInput], path: Path, *, is_name: boo
     names = ", ".join(each.name for each in inputs) or "none"
     raise InputError(
         f"{path} holds {label!r}, which is not an input of the model.",
-        f"Name each {'tensor' if is_name else 'file'} after its input. The model's inputs: {names}.",
+        f"Name each {'tensor' if is_name else 'file'} after one of the inputs: {names}.",
     )
 
 
