@@ -23,7 +23,7 @@ def file_name(text: str) -> str:
     if plain == text and plain and not _WINDOWS_DEVICE.match(plain):
         return plain
     digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
-    return f"{plain.replace('.', '_') or 'x'}-{digest}"
+    return f"{'x' if not plain or _WINDOWS_DEVICE.match(plain) else ''}{plain}-{digest}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -6,10 +6,16 @@ from typing import Annotated
 import typer
 
 from farm import __version__
+from farm.cli import cases, demo, devices, lab, run
 from farm.cli.output import note
-from farm.errors import FarmError
+from farm.errors import ExitCode, FarmError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command(cls=run.WithRunnerArguments)(run.run)
+app.command()(devices.devices)
+app.command()(cases.cases)
+app.command()(demo.demo)
+app.add_typer(lab.app, name="lab")
 
 
 def _print_version(asked: bool) -> None:
@@ -34,3 +40,6 @@ def main() -> None:
     except FarmError as error:
         note(f"error: {error.problem}" + (f"\n{error.remedy}" if error.remedy else ""))
         sys.exit(error.exit_code)
+    except OSError as error:
+        note(f"error: {error}")
+        sys.exit(ExitCode.LAB_FAILED)

@@ -1,0 +1,94 @@
+"""`farm demo`"""
+
+import os
+import sys
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli.output import note
+from farm.errors import ExitCode, LabError
+
+if TYPE_CHECKING:
+    from farm.results.records import Results
+
+_DEVICES = 4
+_ITERATIONS = 1000
+_CRASH_AT = 300
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(help="Where the two runs go. Default: farm-runs/demo-<time>.")
+    ] = None,
+    in_lab: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """See farm at work on virtual devices: one model passes, another crashes on purpose."""
+    if sys.platform != "linux":
+        raise LabError("The demo needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")
+    from farm.lab.launcher import run_in_lab
+    from farm.lab.workloads import ensure_crash_op
+
+    out = out or Path("farm-runs", f"demo-{datetime.now():%Y-%m-%d_%H-%M-%S}")
+    crash_op = ensure_crash_op(note)
+    if not in_lab:
+        command = [sys.executable, "-m", "farm", "demo", "--in-lab", "--out", str(out)]
+        raise typer.Exit(run_in_lab(command, _DEVICES, note))
+    with tempfile.TemporaryDirectory() as models:
+        raise typer.Exit(_show(Path(models), crash_op, out))
+
+
+def _show(models: Path, crash_op: Path, out: Path) -> ExitCode:
+    from dataclasses import replace
+
+    from farm.cli.running import run_and_report
+    from farm.job.job import Job
+    from farm.lab.workloads import write_crash_model, write_passing_model
+    from farm.runners.variant import Variant
+
+    write_passing_model(models / "passes.onnx")
+    write_crash_model(models / "crashes.onnx")
+    passing = Variant(
+        name="passes/cpu",
+        model=models / "passes.onnx",
+        binaries=(Path(os.environ["FARM_PERF_TEST"]),),
+        iterations=_ITERATIONS,
+        dims={"batch": 8},
+    )
+    crashing = replace(
+        passing,
+        name="crashes/cpu",
+        model=models / "crashes.onnx",
+        push=(crash_op,),
+        env={"CRASH_AT_ITERATION": str(_CRASH_AT)},
+        arguments=("-R", f"./{crash_op.name}"),
+    )
+    note(f"\n1. A sound model, {_ITERATIONS:,} iterations on each of {_DEVICES} virtual devices\n")
+    first = run_and_report(Job(variants=(passing,)), out / "passes")
+    if first.exit_code is not ExitCode.PASSED:
+        return first.exit_code
+    note(f"\n2. A model whose custom op crashes on purpose in iteration {_CRASH_AT}\n")
+    second = run_and_report(Job(variants=(crashing,)), out / "crashes")
+    if second.exit_code is ExitCode.INTERRUPTED:
+        return second.exit_code
+    if not _found_the_planted_line(second):
+        note("\nThe planted crash did not come back from every device with its source line.")
+        return ExitCode.LAB_FAILED
+    note("\nBoth went as intended. With phones attached, the same job is:")
+    note("  farm run model.onnx --devices all --binary PATH/onnxruntime_perf_test")
+    return ExitCode.PASSED
+
+
+def _found_the_planted_line(results: "Results") -> bool:
+    from farm.lab.workloads import planted_line
+
+    located = [
+        launch
+        for launch in results.launches
+        if launch.crash and launch.crash.frames and launch.iterations_done == _CRASH_AT - 1
+        if any(source.line == planted_line("segv") for source in launch.crash.frames[0].source)
+    ]
+    return len(located) == _DEVICES

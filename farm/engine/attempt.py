@@ -1,0 +1,52 @@
+"""A launch in flight: its output so far, and what its marks have said."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from farm.engine.batch import Order
+from farm.results.latency import LatencyMeter
+from farm.runners.contract import Reader
+
+_LONGEST_LINE = 1 << 20
+
+
+@dataclass(kw_only=True)
+class Attempt:
+    order: Order
+    number: int  # its place in the batch
+    reader: Reader
+    folder: Path  # for its evidence
+    pid: int | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    status: int | None = None
+    hung: bool = False
+    rebooted: bool = False
+    output_has_gap: bool = False
+    latency: LatencyMeter = field(default_factory=LatencyMeter)
+    _unfinished_line: bytes = b""
+
+    def __post_init__(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.keep("output.txt", b"")
+
+    def take_output(self, data: bytes) -> None:
+        with (self.folder / "output.txt").open("ab") as output:
+            output.write(data)
+        data = self._unfinished_line + data
+        whole = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        if len(data) - whole > _LONGEST_LINE:
+            whole = len(data)
+        self._unfinished_line = data[whole:]
+        self._read(data[:whole])
+
+    def end_output(self) -> None:
+        self._read(self._unfinished_line)
+        self._unfinished_line = b""
+
+    def keep(self, name: str, content: bytes) -> None:
+        (self.folder / name).write_bytes(content)
+
+    def _read(self, lines: bytes) -> None:
+        if lines:
+            self.latency.add(self.reader.read(lines.decode(errors="replace")))

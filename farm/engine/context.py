@@ -1,0 +1,64 @@
+"""What the devices of one run share."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from farm.crash.symbolize import Symbolizer
+from farm.engine.events import Listener
+from farm.engine.payload import pushed_entries
+from farm.engine.store import Entry
+from farm.job.job import Job
+from farm.native.ndk import find_ndk
+from farm.results.run_folder import RunFolder
+from farm.runners.catalog import prepare_runner
+from farm.runners.contract import Runner
+from farm.runners.variant import Variant
+
+
+class Preparation:
+    """The host's share of the work. It finds bad input before any device or folder is touched."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.runners: dict[str, Runner] = {}
+        self.pushed: dict[str, dict[str, Entry]] = {}
+        self._ndk = find_ndk(job.ndk)
+        self._symbolizers: dict[frozenset[tuple[str, Path]], Symbolizer] = {}
+        self.symbolizer({})
+        for variant in job.variants:
+            self.add(variant)
+
+    def add(self, variant: Variant) -> None:
+        self.pushed[variant.name] = pushed_entries(variant.push)
+        self.runners[variant.name] = prepare_runner(variant, self._ndk)
+
+    def launches_of(self, variant: str) -> int:
+        return self.job.launches or len(self.runners[variant].data_sets) or 1
+
+    def symbolizer(self, code: Mapping[str, Path]) -> Symbolizer:
+        """One for each set of pushed files, since two builds can share a name."""
+        names = {place.rpartition("/")[2]: path for place, path in code.items()}
+        key = frozenset(names.items())
+        if key not in self._symbolizers:
+            made = Symbolizer(
+                self.job.symbols, pushed=names, ndk=self._ndk, tool=self.job.symbolizer
+            )
+            self._symbolizers.setdefault(key, made)
+        return self._symbolizers[key]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    id: str
+    prepared: Preparation
+    folder: RunFolder
+    emit: Listener
+    stop: threading.Event = field(default_factory=threading.Event)  # end every launch now
+    enough: threading.Event = field(default_factory=threading.Event)  # start no more
+    symbolizers_used: set[str] = field(default_factory=set)
+
+    @property
+    def job(self) -> Job:
+        return self.prepared.job

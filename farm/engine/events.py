@@ -1,0 +1,43 @@
+"""What the engine tells whoever is watching. Events arrive from several threads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from farm.results.records import Launch
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Planned:
+    device: str
+    launches: int  # more than were planned before
+
+
+@dataclass(frozen=True)
+class Pushing:
+    device: str
+    sent: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Running:
+    device: str
+    variant: str
+    index: int
+    iterations_done: int
+    iterations: int | None
+
+
+@dataclass(frozen=True)
+class Ended:
+    launch: Launch
+
+
+Event = Note | Planned | Pushing | Running | Ended
+Listener = Callable[[Event], None]

@@ -1,0 +1,42 @@
+"""The end of a run on a device: keeps the files that its launches wrote, and deletes the rest."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from shlex import quote
+
+from farm.adb.link import Link
+from farm.adb.sync import TransferError
+from farm.engine.context import Context
+from farm.engine.events import Note
+from farm.engine.payload import RUNS, Payload
+from farm.text import file_name
+
+_LARGEST_MB = 256
+_MOST_FILES = 1000
+
+
+def tidy_up(context: Context, link: Link, device: str, payloads: Mapping[str, Payload]) -> None:
+    run = quote(f"{RUNS}/{context.id}")
+    small = f"-size -{_LARGEST_MB * 1024}k"
+    written = link.shell(f"find {run}/work -type f -print0").text.split("\0")
+    kept = link.shell(f"find {run}/work -type f {small} -print0").text if any(written) else ""
+    wanted = set(kept.split("\0")[:_MOST_FILES])
+    for variant, payload in payloads.items():
+        into = context.folder.path / context.folder.evidence(device, variant, "files")
+        paths = [path for path in written if path.startswith(f"{payload.work}/")]
+        for path in wanted.intersection(paths):
+            parts = path.removeprefix(f"{payload.work}/").split("/")
+            _pull(link, path, into.joinpath(*map(file_name, parts)))
+        if not wanted.issuperset(paths):
+            limit = f"{_MOST_FILES:,} files of under {_LARGEST_MB} MB"
+            text = f"{variant} wrote more than farm fetches ({limit}). It is in {payload.work}."
+            context.emit(Note(text, device))
+            return
+    link.shell(f"rm -rf {run}")
+
+
+def _pull(link: Link, path: str, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with destination.open("wb") as file, suppress(TransferError):
+        link.pull(path, file.write)

@@ -1,0 +1,71 @@
+"""Outlasts a broken link: waits for the device, within a budget, and tries the step again."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from farm.adb.link import Link
+from farm.errors import LabError, LinkError
+
+Result = TypeVar("Result")
+_ATTEMPTS = 8
+_PROBE_PERIOD = 0.25
+_PROBE_TIMEOUT = 3.0
+
+
+class StoppedError(Exception):
+    """The run was interrupted."""
+
+
+class DeviceLostError(LabError):
+    """The device went away for good."""
+
+
+class Patience:
+    def __init__(
+        self, link: Link, budget: float, stop: threading.Event, say: Callable[[str], None]
+    ) -> None:
+        self._link = link
+        self._budget = budget
+        self._stop = stop
+        self._say = say
+        self.lost: DeviceLostError | None = None
+
+    def retry(self, step: Callable[[], Result]) -> Result:
+        """`step` must be idempotent: a call that timed out may still run on the device."""
+        attempts = 0
+        while self.lost is None:
+            try:
+                return step()
+            except LinkError as error:
+                attempts += 1
+                if attempts == _ATTEMPTS:
+                    self.lost = DeviceLostError(f"{error.problem} It kept happening.", error.remedy)
+                else:
+                    self._await_device(error)
+        raise self.lost
+
+    def _await_device(self, error: LinkError) -> None:
+        if self._stop.is_set():
+            raise StoppedError
+        self._say(f"{error.problem} Waiting up to {self._budget:g} s for the device.")
+        deadline = time.monotonic() + self._budget
+        while not self._has_booted():
+            if time.monotonic() >= deadline:
+                self.lost = DeviceLostError(
+                    f"{error.problem} It did not come back within {self._budget:g} s.",
+                    "Check its cable and its battery.",
+                )
+                return
+            if self._stop.wait(_PROBE_PERIOD):
+                raise StoppedError
+            self._link.reconnect()
+        self._say("The device is back.")
+
+    def _has_booted(self) -> bool:
+        with suppress(LinkError):
+            answer = self._link.shell("getprop sys.boot_completed", _PROBE_TIMEOUT)
+            return answer.text.strip() == "1"
+        return False

@@ -1,0 +1,135 @@
+"""What a variant needs on a device, and the exact command of each of its launches."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from farm.devices.identity import Device
+from farm.engine.store import ROOT, Entry
+from farm.errors import InputError
+from farm.native.elf import read_elf
+from farm.runners.contract import Command, Places, Runner, Target
+from farm.text import file_name
+
+RUNS = f"{ROOT}/runs"
+_DATA_SET = "test_data_set_0"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How the supervisor starts one launch."""
+
+    command: Command
+    env: Mapping[str, str]
+    work: str
+    links: Mapping[str, str]  # made in the work folder
+    entries: tuple[Entry, ...]
+    data_set: str | None
+
+
+class Payload:
+    """Raises `UnfitError` when the device cannot run the variant."""
+
+    def __init__(
+        self, runner: Runner, pushed: Mapping[str, Entry], device: Device, run_id: str
+    ) -> None:
+        self.runner = runner
+        self.work = f"{RUNS}/{run_id}/work/{file_name(runner.variant.name)}"
+        self._target = Target(abis=device.abis, sdk=device.sdk, soc=device.soc, gpu=device.gpu)
+        self.program = runner.program(self._target)
+        self._program_entry = Entry(self.program.files)
+        self._model_entry = Entry(runner.model_files)
+        self._pushed = pushed
+        self._recipes: dict[int, Recipe] = {}
+
+    def recipe(self, index: int) -> Recipe:
+        """Launches take the data sets in turn."""
+        turn = index % (len(self.runner.data_sets) or 1)
+        if turn not in self._recipes:
+            self._recipes[turn] = self._make_recipe(turn)
+        return self._recipes[turn]
+
+    @cached_property
+    def code(self) -> dict[str, Path]:
+        """The ELF files that were pushed: path on the device -> host file."""
+        return {
+            f"{entry.folder}/{name}": path
+            for entry in (*self._pushed.values(), self._program_entry)
+            for name, path in entry.files.items()
+            if _is_code(path)
+        }
+
+    @cached_property
+    def build_ids(self) -> dict[str, str | None]:
+        """By every path that a crash report may print for a pushed file."""
+        ids = {
+            place: facts.build_id for place, path in self.code.items() if (facts := read_elf(path))
+        }
+        for entry in self._pushed.values():
+            for name in entry.files:
+                for alias in (f"{self.work}/{name}", f"{self.work}/./{name}", f"./{name}"):
+                    ids[alias] = ids.get(f"{entry.folder}/{name}")
+        return ids
+
+    def _make_recipe(self, turn: int) -> Recipe:
+        runner, model, program = self.runner, self._model_entry, self._program_entry
+        data_set = runner.data_sets[turn] if runner.data_sets else None
+        has_inputs = False
+        case = model
+        if data_set and data_set.files:
+            has_inputs = True
+            # perf_test takes every folder beside the model for a data set, and picks at random.
+            case = Entry(
+                {f"{_DATA_SET}/{name}": path for name, path in data_set.files.items()},
+                links={name: f"{model.folder}/{name}" for name in model.files},
+            )
+        places = Places(
+            program=program.folder,
+            executable=f"{program.folder}/{self.program.executable}",
+            model=f"{case.folder}/{runner.model_name}" if runner.model_name else None,
+            data_set=f"{case.folder}/{_DATA_SET}" if has_inputs else None,
+            work=self.work,
+        )
+        command = runner.command(self._target, places)
+        env = {**command.env, **runner.variant.env}
+        library_path = [program.folder, self.work, env.get("LD_LIBRARY_PATH", "")]
+        return Recipe(
+            command=command,
+            env={**env, "LD_LIBRARY_PATH": ":".join(filter(None, library_path))},
+            work=self.work,
+            links={name: f"{entry.folder}/{name}" for name, entry in self._pushed.items()},
+            entries=tuple(e for e in (program, model, case, *self._pushed.values()) if e.files),
+            data_set=data_set.name if data_set else None,
+        )
+
+
+def pushed_entries(paths: Sequence[Path]) -> dict[str, Entry]:
+    """`--push`: an entry for each file or folder, by the name that the launch sees."""
+    entries: dict[str, Entry] = {}
+    for path in dict.fromkeys(paths):
+        name = Path(os.path.normpath(path.absolute())).name
+        if name in entries:
+            raise InputError(f"Two pushed paths are both called {name}.", "Rename one of them.")
+        files = dict(_files_under(path, name, frozenset()))
+        if not files:
+            problem = "holds no file" if path.exists() else "does not exist"
+            raise InputError(f"--push {path} {problem}.", "Name a file, or a folder of files.")
+        entries[name] = Entry(files)
+    return entries
+
+
+def _files_under(path: Path, name: str, above: frozenset[Path]) -> Iterator[tuple[str, Path]]:
+    if path.is_file():
+        yield name, path
+    elif path.is_dir() and path.resolve() not in above:  # links may form a loop
+        for child in path.iterdir():
+            yield from _files_under(child, f"{name}/{child.name}", above | {path.resolve()})
+
+
+def _is_code(path: Path) -> bool:
+    try:
+        return read_elf(path) is not None
+    except InputError:
+        return False

@@ -1,0 +1,109 @@
+"""The store on a device: folders named by their content, each either complete or absent."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from shlex import join, quote
+
+from farm.adb.link import Link
+from farm.adb.sync import TransferError, Upload
+from farm.engine.digests import Digest, digest_of
+from farm.errors import LabError, LinkError
+
+ROOT = "/data/local/tmp/farm"
+STORE = f"{ROOT}/store"
+INCOMING = f"{ROOT}/incoming"
+# Stored files keep this time, so one that was written to later shows it.
+_MTIME = 1_000_000_000
+_FILES_PER_COMMAND = 100
+_SLOWEST_HASHING = 5e6  # bytes a second
+
+
+@dataclass(frozen=True)
+class Entry:
+    files: Mapping[str, Path]  # relative path on the device -> host file
+    links: Mapping[str, str] = field(default_factory=dict)  # name -> a file of another entry
+
+    @cached_property
+    def digests(self) -> dict[str, Digest]:
+        return {name: digest_of(path) for name, path in sorted(self.files.items())}
+
+    @cached_property
+    def key(self) -> str:
+        content = [(name, digest.sha256) for name, digest in self.digests.items()]
+        return hashlib.sha256(ascii((content, sorted(self.links.items()))).encode()).hexdigest()[
+            :20
+        ]
+
+    @property
+    def folder(self) -> str:
+        return f"{STORE}/{self.key}"
+
+    @property
+    def size(self) -> int:
+        return sum(digest.size for digest in self.digests.values())
+
+
+def absent(link: Link, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries that are not on the device, or no longer as they were pushed."""
+    distinct = {entry.key: entry for entry in entries}.values()
+    names = [(entry, name) for entry in distinct for name in (*entry.files, *entry.links)]
+    found = link.stat([f"{entry.folder}/{name}" for entry, name in names])
+    missing = {}
+    for (entry, name), stat in zip(names, found, strict=True):
+        digest = entry.digests.get(name)
+        if stat is None or (digest and (stat.size, stat.mtime) != (digest.size % 2**32, _MTIME)):
+            missing[entry.key] = entry
+    return list(missing.values())
+
+
+def add(link: Link, entries: Sequence[Entry], on_sent: Callable[[int], None]) -> None:
+    """Push the entries aside, check them on the device, and only then give them their names."""
+    aside = f"{INCOMING}/{secrets.token_hex(6)}"
+    uploads = [
+        Upload(path, f"{aside}/{entry.key}/{name}", _MTIME)
+        for entry in entries
+        for name, path in entry.files.items()
+    ]
+    try:
+        link.push(uploads, on_sent)
+    except TransferError:
+        with suppress(LinkError):
+            link.shell(f"rm -rf {aside}")
+        raise
+    script = "\n".join(
+        [
+            f"trap 'rm -rf {aside}' EXIT",
+            "set -e",
+            f"mkdir -p {STORE}",
+            *(line for entry in entries for line in _admit(entry, f"{aside}/{entry.key}")),
+        ]
+    )
+    result = link.shell(script, 30 + sum(entry.size for entry in entries) / _SLOWEST_HASHING)
+    if result.text.startswith("damaged"):
+        raise LinkError(
+            f"Files arrived damaged on {link.serial}.",
+            "Try another cable or port, and do not change the files while farm pushes them.",
+        )
+    if result.status:
+        raise LabError(f"Cannot store files on {link.serial}: {result.complaint}")
+
+
+def _admit(entry: Entry, aside: str) -> Iterator[str]:
+    yield f"cd {aside}"
+    names = list(entry.digests)
+    for at in range(0, len(names), _FILES_PER_COMMAND):
+        group = names[at : at + _FILES_PER_COMMAND]
+        paths = join(f"./{name}" for name in group)
+        expected = "\n".join(entry.digests[name].md5 for name in group)
+        yield f"[ \"$(md5sum -b {paths})\" = '{expected}' ] || {{ echo damaged; exit 1; }}"
+    # Some adbd versions drop the mode. Android forbids the shell hard links.
+    yield "chmod -R 755 ."
+    for name, target in entry.links.items():
+        yield f"ln -s {quote(target)} {quote(f'./{name}')}"
+    yield f"[ ! -e {entry.folder} ] || mv {entry.folder} {aside}.replaced"
+    yield f"mv {aside} {entry.folder}"

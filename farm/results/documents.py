@@ -1,0 +1,70 @@
+"""Turns records into JSON and back."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Hashable, Mapping
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any, TypeVar, cast
+
+from farm.errors import InputError
+from farm.results.records import FORMAT, Results
+
+Record = TypeVar("Record")
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def to_json(fields: Mapping[str, object], indent: int | None = None) -> str:
+    return json.dumps({"format": FORMAT, **fields}, indent=indent, default=_plain)
+
+
+def from_json(kind: type[Record], text: str | bytes, source: Path) -> Record:
+    try:
+        document = json.loads(text)
+        if document["format"] != FORMAT:
+            raise InputError(
+                f"{source} has format {document['format']!r}, and this farm reads {FORMAT}.",
+                "Upgrade farm.",
+            )
+        record: Record = _adapter(cast(Hashable, kind)).validate_python(document)
+    except (ValueError, KeyError, TypeError) as error:
+        detail = " ".join(str(error).split("\n")[:2])
+        raise InputError(f"{source} is damaged: {detail}", "Restore it from a copy.") from error
+    return record
+
+
+def results_fields(results: Results) -> dict[str, object]:
+    """The fields of results.json and of `farm run --json`."""
+    return {
+        **fields_of(results.run),
+        "exit_code": int(results.exit_code),
+        "launches": results.launches,
+        "groups": results.groups,
+    }
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace the file at one stroke, so that no reader and no crash finds half of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, PurePath):
+        return str(value)
+    return dict(value) if isinstance(value, Mapping) else fields_of(value)
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)

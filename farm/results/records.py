@@ -1,0 +1,91 @@
+"""The records of a run. The field names are those of the stored JSON."""
+
+from dataclasses import dataclass
+
+from farm.crash.records import Crash, Diagnosis, Group
+from farm.devices.identity import Device
+from farm.errors import ExitCode
+from farm.job.job import Job
+from farm.runners.contract import Outcome, Phase
+
+FORMAT = 1
+LaunchKey = tuple[str, str, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Latency:
+    mean: float | None = None
+    p50: float | None = None
+    p90: float | None = None
+    p99: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """A measurement over a launch: each value is the mean of `step` iterations."""
+
+    step: int
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    device: str
+    variant: str
+    index: int
+    outcome: Outcome
+    exit_status: int | None = None
+    phase: Phase | None = None
+    iterations_done: int | None = None
+    latency_ms: Latency | None = None
+    latency_curve: Curve | None = None
+    crash: Crash | None = None
+    crash_source: str | None = None  # tombstone, logcat or dropbox
+    diagnoses: tuple[Diagnosis, ...] = ()
+    reason: str | None = None
+    remedy: str | None = None
+    bad_input: bool = False
+    data_set: str | None = None
+    pid: int | None = None
+    started_at: float | None = None  # Unix time, by the device's clock
+    seconds: float | None = None
+    command: tuple[str, ...] = ()
+    evidence: str | None = None  # a folder, relative to the run folder
+
+    @property
+    def key(self) -> LaunchKey:
+        return self.device, self.variant, self.index
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFacts:
+    """All that is known of a run besides its launches."""
+
+    id: str
+    farm_version: str
+    started_at: str
+    job: Job
+    devices: tuple[Device, ...] = ()
+    notes: tuple[str, ...] = ()
+    symbolizer: str | None = None
+    finished: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    run: RunFacts
+    launches: tuple[Launch, ...]
+    groups: tuple[Group, ...]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if not self.run.finished:
+            return ExitCode.INTERRUPTED
+        failures = [launch for launch in self.launches if launch.outcome.is_workload_failure]
+        if failures:
+            only_input = all(launch.bad_input for launch in failures)
+            return ExitCode.BAD_INPUT if only_input else ExitCode.WORKLOAD_FAILED
+        outcomes = {launch.outcome for launch in self.launches}
+        if Outcome.LOST in outcomes or Outcome.PASSED not in outcomes:
+            return ExitCode.LAB_FAILED
+        return ExitCode.PASSED

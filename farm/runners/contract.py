@@ -1,0 +1,135 @@
+"""What the engine asks of every runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from farm.errors import LabError
+from farm.models.cases import DataSet
+from farm.runners.variant import Variant
+
+
+class Phase(StrEnum):
+    STARTUP = "startup"
+    INFERENCE = "inference"
+    TEARDOWN = "teardown"
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    KILLED = "killed"
+    REBOOTED = "rebooted"
+    ERROR = "error"
+    FALLBACK = "fallback"
+    MISMATCH = "mismatch"
+    LOST = "lost"
+    SKIPPED = "skipped"
+
+    @property
+    def is_workload_failure(self) -> bool:
+        return self not in (Outcome.PASSED, Outcome.LOST, Outcome.SKIPPED)
+
+    @property
+    def ran(self) -> bool:
+        """Whether the launch says anything about the workload."""
+        return self not in (Outcome.LOST, Outcome.SKIPPED)
+
+
+class UnfitError(LabError):
+    """This device cannot run this variant. It is skipped, and the others go on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """What a runner may know of a device."""
+
+    abis: tuple[str, ...]  # the preferred one first
+    sdk: int | None = None
+    soc: str | None = None
+    gpu: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """The files of one folder on the device, which is also on the library path."""
+
+    executable: str
+    abi: str | None
+    files: Mapping[str, Path]  # name on the device -> host file
+    left_to_device: tuple[str, ...] = ()  # needed libraries that are not pushed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Places:
+    """Where things are on the device, for one launch."""
+
+    program: str  # the program's folder
+    executable: str
+    model: str | None  # beside `test_data_set_0`, when there is a data set
+    data_set: str | None  # the folder of input_K.pb
+    work: str  # the current folder; the pushed files are in it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    arguments: tuple[str, ...]  # the executable first
+    env: Mapping[str, str] = field(default_factory=dict)
+    needs_log: bool = False  # logcat is needed to judge even a launch that exits 0
+    fresh_folder: bool = False  # empty the current folder before each launch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objection:
+    """Why a launch that did not die of a signal is no pass."""
+
+    outcome: Outcome = Outcome.ERROR
+    reason: str
+    remedy: str | None = None
+    bad_input: bool = False  # the user's files or options are at fault, so every launch would fail
+
+
+class Reader(ABC):
+    """Reads the output of one launch as it arrives."""
+
+    iterations_done: int = 0
+    progress: int = 0  # grows while the launch is not hung
+    summary_ms: Mapping[str, float] | None = None  # mean, p50, p90, p99, if no iteration is listed
+
+    @abstractmethod
+    def read(self, lines: str) -> Sequence[float]:
+        """Take whole lines, and give the latency in ms of each iteration that they report."""
+
+    @abstractmethod
+    def phase(self, log: str) -> Phase | None:
+        """How far the launch has come. `log` holds its own logcat lines."""
+
+    @abstractmethod
+    def objection(self, exit_status: int, log: str) -> Objection | None:
+        """None when all the work was really done."""
+
+
+class Runner(ABC):
+    """A variant made ready on the host. The constructor raises `InputError` for bad input."""
+
+    model_name: str | None = None
+    model_files: Mapping[str, Path] = {}
+    data_sets: Sequence[DataSet] = ()
+    notes: Sequence[str] = ()
+
+    def __init__(self, variant: Variant, ndk: Path | None) -> None:
+        self.variant = variant
+        self.ndk = ndk
+
+    @abstractmethod
+    def program(self, target: Target) -> Program:
+        """Raises `UnfitError` when the device cannot run the variant."""
+
+    @abstractmethod
+    def command(self, target: Target, places: Places) -> Command: ...
+
+    @abstractmethod
+    def reader(self) -> Reader: ...

@@ -1,0 +1,72 @@
+"""Reads what onnxruntime_perf_test prints, in its old and its new wording."""
+
+import re
+from collections.abc import Sequence
+
+from farm.runners.complaints import Complaints
+from farm.runners.contract import Objection, Phase, Reader
+from farm.runners.variant import Variant
+from farm.text import plural
+
+_NUMBER = r"(\d{1,20}(?:\.\d*)?(?:[eE][-+]?\d{1,2})?)"
+# Not anchored: an error on stderr may lack its newline and run into this line.
+_ITERATION = re.compile(rf"iteration: ?(\d{{1,18}}), ?time_cost: ?{_NUMBER}")
+_REQUESTS = re.compile(r"Total inference requests: ?(\d{1,18})")
+_AVERAGE_MS = re.compile(rf"Average inference time cost(?: total)?: ?{_NUMBER} ms")
+_PERCENTILE_SECONDS = re.compile(rf"^(P50|P90|P99) Latency: ?{_NUMBER} s", re.M)
+_SESSION_READY = "Session successfully initialized"
+
+
+class PerfTestReader(Reader):
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
+        self._requests: int | None = None
+        self._session_ready = False
+        self._results_printed = False
+        self._complaints = Complaints()
+
+    def read(self, lines: str) -> Sequence[float]:
+        iterations = _ITERATION.findall(lines)
+        if iterations:
+            self.iterations_done = max(self.iterations_done, int(iterations[-1][0]))
+        # Once it iterates, chatter from another thread must not hide a hang.
+        if iterations or not self.iterations_done:
+            self.progress += 1
+        if len(iterations) < lines.count("\n") or not lines.endswith("\n"):
+            self._read_other_lines(_ITERATION.sub("", lines))
+        return [float(seconds) * 1000 for _, seconds in iterations]
+
+    def _read_other_lines(self, lines: str) -> None:
+        self._complaints.read(lines)
+        self._session_ready |= _SESSION_READY in lines
+        self._results_printed |= "Session creation time cost" in lines
+        if requests := _REQUESTS.search(lines):
+            self._requests = self.iterations_done = int(requests[1])
+        summary = {p.lower(): float(s) * 1000 for p, s in _PERCENTILE_SECONDS.findall(lines)}
+        if average := _AVERAGE_MS.search(lines):
+            summary["mean"] = float(average[1])
+        if summary:
+            self.summary_ms = {**(self.summary_ms or {}), **summary}
+
+    def phase(self, log: str) -> Phase:
+        if self._results_printed or self.iterations_done == self._variant.iterations:
+            return Phase.TEARDOWN
+        # The warm-up run prints nothing. On Android the runtime logs to logcat alone.
+        ready = self._session_ready or _SESSION_READY in log
+        if self.iterations_done or (ready and not self._complaints.names_bad_input):
+            return Phase.INFERENCE
+        return Phase.STARTUP
+
+    def objection(self, exit_status: int, log: str) -> Objection | None:
+        if exit_status:
+            self._complaints.read_log(log)
+            return self._complaints.objection(f"perf_test exited with status {exit_status}.")
+        if "-n" in self._variant.arguments and self._results_printed:
+            return None
+        wanted = self._variant.iterations or 1
+        if self._requests is None:
+            return Objection(reason="perf_test exited 0 without printing its results.")
+        if self._requests < wanted:
+            done = f"perf_test exited 0 after {self._requests:,} of {plural(wanted, 'iteration')}."
+            return Objection(reason=f"{done} {self._complaints.telling_line}".strip())
+        return None
