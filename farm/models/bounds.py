@@ -78,6 +78,11 @@ class Bounds:
         kind = operation.kind
         other = self._flow.constant(operation.input(1 - place))
         if other is None:
+            # Normalization divides by the spread of x - mean(x). Any varied values suit it.
+            if kind == "Sub" and self._flow.origin(
+                operation.input(1), {"ReduceMean"}
+            ) == operation.input(0):
+                return ANYTHING
             return _with_unknown_operand(kind, place, after)
         least, most = float(other.min()), float(other.max())
         if kind == "Add":

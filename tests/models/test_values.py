@@ -110,6 +110,11 @@ def test_perf_test_accepts_the_indices(tmp_path, run_perf_test, name):
         ("c = Constant<value_float=3.0>() a = Sub(x, c) y = Sqrt(a)", lambda x: x >= 3),
         ("a = Cast<to=7>(x) b = Div(a, a) y = Cast<to=1>(b)", lambda x: x >= 1),
         ("a = Cast<to=7>(x) y = Gather(x, a)", lambda x: (x >= 0) & (x < 99) & (x % 1 == 0)),
+        (
+            "m = ReduceMean(x) d = Sub(x, m) q = Mul(d, d) v = ReduceMean(q) s = Sqrt(v)"
+            " y = Div(d, s)",
+            lambda x: x.std() > 0.5,
+        ),
         ("y = Acosh(x)", lambda x: x >= 1),
     ],
 )
