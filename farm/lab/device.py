@@ -16,7 +16,7 @@ from farm.lab.kinds import Kind
 from farm.lab.rootfs import Boot, start_init
 
 _Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-_SHOWN_BY_ADB = ("ro.product.name", "ro.product.model", "ro.product.device")
+_READ_BY_ADBD = ("ro.product.name", "ro.product.model", "ro.product.device", "ro.build.version.sdk")
 
 
 class VirtualDevice:
@@ -46,7 +46,7 @@ class VirtualDevice:
         self.init_pid = start_init(Boot(self._system, self.folder, self._environment()))
 
     def _environment(self) -> dict[str, str]:
-        for_adbd = {name: self.android.properties[name] for name in _SHOWN_BY_ADB}
+        for_adbd = {name: self.android.properties[name] for name in _READ_BY_ADBD}
         for_adbd["service.adb.listen_addrs"] = f"tcp:localhost:{self.port}"
         return {
             "PATH": "/system/bin",

@@ -75,10 +75,9 @@ def _build(release: str, say: Callable[[str], None], image: Path) -> None:
 def _take_debians_programs(unpacked: Path, programs: Path) -> None:
     (programs / "lib").mkdir(parents=True)
     for name in ("adbd", "mksh", "toybox"):
-        found = (
-            path for path in unpacked.rglob(name) if path.is_file() and os.access(path, os.X_OK)
-        )
-        shutil.copy(next(path for path in found if not path.is_symlink()), programs)
+        found = [it for it in unpacked.rglob(name) if it.is_file() and os.access(it, os.X_OK)]
+        # Deeper down are static builds of mksh, which would get no crash handler.
+        shutil.copy(min(found, key=lambda path: len(path.parts)), programs)
     for library in unpacked.rglob("lib*.so*"):
         shutil.copy(library, programs / "lib", follow_symlinks=False)
 

@@ -76,6 +76,11 @@ def test_the_top_frame_is_the_faulting_line(crash, victim, kind):
     assert f"victim.cc:{line}:" in place
 
 
+def test_the_shell_is_dumped_too(shell):
+    line = "since=$EPOCHREALTIME; env -i /bin/sh -c 'kill -SEGV $$'; logcat -d -b crash -T $since"
+    assert "name: sh  >>> /bin/sh <<<" in shell("android7", line).stdout
+
+
 def test_android_7_has_its_own_format(crash):
     _, pid, log = crash("android7", "null")
     assert f"Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0 in tid {pid} (victim)\n" in log

@@ -102,3 +102,11 @@ def test_logcat_refuses_nonsense(shell, options):
     refused = shell("android15", f"logcat -d {options}")
     assert (refused.returncode, refused.stdout) == (1, "")
     assert refused.stderr
+
+
+def test_android_7_announces_no_later_adb_feature(serials):
+    def features(kind):
+        return subprocess.check_output(["adb", "-s", serials[kind], "features"], text=True).split()
+
+    assert features("android7") == ["shell_v2", "cmd"]
+    assert "stat_v2" in features("android13")
