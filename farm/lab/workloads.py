@@ -28,7 +28,10 @@ _MINILM = "Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model_quantized.onnx"
 _WIDTH = 64
 
 # For each release: LLVM's version, and the packages whose libraries llvm-symbolizer links.
-_LLVM = {"bookworm": (14, ["libllvm14", "libcurl3-nss"]), "trixie": (19, ["libllvm19"])}
+_LLVM = {
+    "bookworm": (14, ["libllvm14", "libcurl3-nss"]),
+    "trixie": (19, ["libllvm19", "libcurl4t64"]),
+}
 _SYMBOLIZER_SCRIPT = """\
 #!/bin/sh
 here=$(dirname "$(readlink -f "$0")")
