@@ -1,21 +1,22 @@
 """The `farm` command. Errors become messages and exit codes here and nowhere else."""
 
 import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from farm import __version__
-from farm.cli import cases, demo, devices, lab, run
 from farm.cli.output import note
 from farm.errors import ExitCode, FarmError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(cls=run.WithRunnerArguments)(run.run)
-app.command()(devices.devices)
-app.command()(cases.cases)
-app.command()(demo.demo)
-app.add_typer(lab.app, name="lab")
+# Each is a module here, with a function of the same name or, for a group, an `app`.
+COMMANDS = (
+    *("run", "init", "devices", "doctor", "clean", "cases", "triage", "report", "compare"),
+    *("repro", "bisect", "reduce", "bundle", "replay", "demo", "lab"),
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -24,7 +25,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _farm(
     version: Annotated[
         bool,
@@ -34,9 +34,25 @@ def _farm(
     """Run ML inference on Android devices and find out why it crashes."""
 
 
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_farm)
+    for name in commands:
+        if not find_spec(f"farm.cli.{name}"):
+            continue
+        module = import_module(f"farm.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name, cls=getattr(module, "COMMAND_CLASS", None))(getattr(module, name))
+    return app
+
+
 def main() -> None:
+    # Loading only the command that was asked for keeps start-up short.
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        app(prog_name="farm")
+        build_app(asked or COMMANDS)(prog_name="farm")
     except FarmError as error:
         note(f"error: {error.problem}" + (f"\n{error.remedy}" if error.remedy else ""))
         sys.exit(error.exit_code)

@@ -26,6 +26,9 @@ class WithRunnerArguments(TyperCommand):
         return super().parse_args(ctx, args[:at])
 
 
+COMMAND_CLASS = WithRunnerArguments
+
+
 def run(
     context: typer.Context,
     model: Annotated[Path | None, typer.Argument(help="An .onnx or .ort model.")] = None,

@@ -23,7 +23,16 @@ class Device:
     fingerprint: str | None = None
     soc: str | None = None
     gpu: str | None = None
+    gpu_driver: str | None = None
+    gpu_source: str | None = None  # which source named the GPU
+    hexagon: str | None = None
+    profile: str | None = None
+    page_size: int | None = None
+    cpu_features: tuple[str, ...] = ()
+    opencl_libraries: tuple[str, ...] = ()
+    opencl: str | None = None  # platform, device and version, as the driver itself gives them
     emulator: bool | None = None
+    arm_translation: bool | None = None  # it runs ARM code on another processor
     bytes_pushed: int = 0
 
 

@@ -48,6 +48,9 @@ def conclude(
         reason=objection.reason,
         remedy=objection.remedy,
         bad_input=objection.bad_input,
+        details=objection.details,
+        step=reader.step,
+        data_set=reader.data_set or recipe.data_set,
         crash=_crash(context, payload, attempt, evidence),
         crash_source=evidence.source,
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Recipe:
     links: Mapping[str, str]  # made in the work folder
     entries: tuple[Entry, ...]
     data_set: str | None
+    fresh_folder: bool = False  # empty the work folder before each launch
 
 
 class Payload:
@@ -37,9 +38,10 @@ class Payload:
     ) -> None:
         self.runner = runner
         self.work = f"{RUNS}/{run_id}/work/{file_name(runner.variant.name)}"
-        self._target = Target(abis=device.abis, sdk=device.sdk, soc=device.soc, gpu=device.gpu)
+        self._target = Target(**{fact.name: getattr(device, fact.name) for fact in fields(Target)})
         self.program = runner.program(self._target)
         self._program_entry = Entry(self.program.files)
+        self._data_entry = Entry(self.program.data)
         self._model_entry = Entry(runner.model_files)
         self._pushed = pushed
         self._recipes: dict[int, Recipe] = {}
@@ -76,6 +78,7 @@ class Payload:
     def _make_recipe(self, turn: int) -> Recipe:
         runner, model, program = self.runner, self._model_entry, self._program_entry
         data_set = runner.data_sets[turn] if runner.data_sets else None
+        data = self._data_entry
         has_inputs = False
         case = model
         if data_set and data_set.files:
@@ -90,6 +93,7 @@ class Payload:
             executable=f"{program.folder}/{self.program.executable}",
             model=f"{case.folder}/{runner.model_name}" if runner.model_name else None,
             data_set=f"{case.folder}/{_DATA_SET}" if has_inputs else None,
+            data=data.folder if data.files else None,
             work=self.work,
         )
         command = runner.command(self._target, places)
@@ -100,8 +104,11 @@ class Payload:
             env={**env, "LD_LIBRARY_PATH": ":".join(filter(None, library_path))},
             work=self.work,
             links={name: f"{entry.folder}/{name}" for name, entry in self._pushed.items()},
-            entries=tuple(e for e in (program, model, case, *self._pushed.values()) if e.files),
+            entries=tuple(
+                e for e in (program, data, model, case, *self._pushed.values()) if e.files
+            ),
             data_set=data_set.name if data_set else None,
+            fresh_folder=runner.variant.kernel_cache == "cold",
         )
 
 

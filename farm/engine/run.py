@@ -30,12 +30,12 @@ class Run:
         self._listener = listener
         self._notes: dict[str, None] = {}
         prepared = Preparation(job)
-        chosen = select(job.devices, find_devices(default_server()))
+        chosen = select(job.devices or "all", find_devices(default_server()))
         self.folder = RunFolder.create(out)
         self._context = Context(
             id=secrets.token_hex(6), prepared=prepared, folder=self.folder, emit=self._emit
         )
-        named = names_in(job.devices)
+        named = names_in(job.devices or "")
         self._workers = {
             found.device.name: Worker(self._context, found, found.device.name in named)
             for found in chosen

@@ -13,10 +13,24 @@ DEFAULT_RECONNECT = 180.0
 @dataclass(frozen=True, kw_only=True)
 class Job:
     variants: tuple[Variant, ...]
-    devices: str = "all"
+    devices: str | None = None  # None is the emulators that the job boots, if any, else all
+    servers: tuple[str, ...] = ()  # HOST:PORT or ssh://user@host; none is adb's default
+    profiles: tuple[Path, ...] = ()  # folders of the user's own device profiles
+    avds: tuple[str, ...] = ()
+    emulators: tuple[str, ...] = ()  # such as api=34,target=google_apis
+    boot_timeout: float = 600.0
     launches: int | None = None  # on each device; None is one for each data set
     timeout: float = DEFAULT_TIMEOUT  # seconds without progress
     reconnect: float = DEFAULT_RECONNECT  # seconds to wait for a device that went away
+    lease_wait: float = 600.0  # seconds to wait for a device that someone else holds
+    gates: bool = True  # wait for a hot or drained phone
+    max_temperature: float = 42.0  # of the battery, in Celsius
+    min_battery: int = 20  # percent
+    gate_wait: float = 900.0  # seconds
+    pin_big_cores: bool = False
+    fixed_performance: bool = False
+    known_signatures: tuple[str, ...] = ()  # reported, but they do not fail the job
+    rules: tuple[Path, ...] = ()  # the user's own diagnosis rules
     symbols: tuple[Path, ...] = ()
     ndk: Path | None = None
     symbolizer: Literal["auto", "ndk-stack", "llvm"] = "auto"

@@ -1,6 +1,7 @@
 """The records of a run. The field names are those of the stored JSON."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from farm.crash.records import Crash, Diagnosis, Group
 from farm.devices.identity import Device
@@ -28,6 +29,10 @@ class Curve:
     values: tuple[float, ...]
 
 
+# The iterations done (or None when the runner tells none), the seconds since the start, a value.
+Sample = tuple[int | None, float, float]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     device: str
@@ -45,6 +50,18 @@ class Launch:
     reason: str | None = None
     remedy: str | None = None
     bad_input: bool = False
+    details: Mapping[str, str | int | float | None] = field(default_factory=dict)
+    step: str | None = None  # where it failed, in finer words than the phase
+    known: bool = False  # its signature is among the job's known ones
+    related_crashes: tuple[Crash, ...] = ()  # of other processes, while it ran
+    gpu: str | None = None
+    gpu_driver: str | None = None
+    gpu_faults: int | None = None  # the rise in kgsl's count; None where that is unreadable
+    driver_log: tuple[str, ...] = ()
+    memory_kb: tuple[Sample, ...] = ()
+    leak_kb_per_iteration: float | None = None  # only when memory grew steadily
+    temperature_c: float | None = None  # of the battery, at the end
+    temperatures_c: tuple[Sample, ...] = ()
     data_set: str | None = None
     pid: int | None = None
     started_at: float | None = None  # Unix time, by the device's clock
@@ -82,10 +99,11 @@ class Results:
         if not self.run.finished:
             return ExitCode.INTERRUPTED
         failures = [launch for launch in self.launches if launch.outcome.is_workload_failure]
+        failures = [launch for launch in failures if not launch.known]
         if failures:
             only_input = all(launch.bad_input for launch in failures)
             return ExitCode.BAD_INPUT if only_input else ExitCode.WORKLOAD_FAILED
         outcomes = {launch.outcome for launch in self.launches}
-        if Outcome.LOST in outcomes or Outcome.PASSED not in outcomes:
+        if Outcome.LOST in outcomes or not any(outcome.ran for outcome in outcomes):
             return ExitCode.LAB_FAILED
         return ExitCode.PASSED

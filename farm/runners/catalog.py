@@ -1,13 +1,22 @@
 """The runners, by the names that `--runner` takes."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 from farm.errors import InputError
 from farm.runners.contract import Runner
-from farm.runners.perf_test import PerfTest
 from farm.runners.variant import Variant
 
-RUNNERS: dict[str, type[Runner]] = {"perf_test": PerfTest}
+# Named rather than imported, so that a run loads only the runners that it uses.
+RUNNERS = {
+    "perf_test": "farm.runners.perf_test:PerfTest",
+    "exec": "farm.runners.executable:Executable",
+    "probe": "farm.runners.probe.runner:Probe",
+    "mace": "farm.runners.presets.mace:Mace",
+    "tflite": "farm.runners.presets.tflite:TfLite",
+    "mnn": "farm.runners.presets.mnn:Mnn",
+    "llama": "farm.runners.presets.llama:Llama",
+}
 
 
 def prepare_runner(variant: Variant, ndk: Path | None) -> Runner:
@@ -15,4 +24,5 @@ def prepare_runner(variant: Variant, ndk: Path | None) -> Runner:
         raise InputError(
             f"There is no runner {variant.runner!r}.", f"Choose from: {', '.join(RUNNERS)}."
         )
-    return RUNNERS[variant.runner](variant, ndk)
+    runner: Runner = resolve_name(RUNNERS[variant.runner])(variant, ndk)
+    return runner

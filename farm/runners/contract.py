@@ -51,6 +51,9 @@ class Target:
     sdk: int | None = None
     soc: str | None = None
     gpu: str | None = None
+    hexagon: str | None = None  # the HTP version, such as v73
+    cpu_features: tuple[str, ...] = ()
+    opencl_libraries: tuple[str, ...] = ()  # those that are on the device
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +63,7 @@ class Program:
     executable: str
     abi: str | None
     files: Mapping[str, Path]  # name on the device -> host file
+    data: Mapping[str, Path] = field(default_factory=dict)  # for a folder of its own
     left_to_device: tuple[str, ...] = ()  # needed libraries that are not pushed
 
 
@@ -71,6 +75,7 @@ class Places:
     executable: str
     model: str | None  # beside `test_data_set_0`, when there is a data set
     data_set: str | None  # the folder of input_K.pb
+    data: str | None = None  # the folder of the program's `data`
     work: str  # the current folder; the pushed files are in it
 
 
@@ -79,7 +84,6 @@ class Command:
     arguments: tuple[str, ...]  # the executable first
     env: Mapping[str, str] = field(default_factory=dict)
     needs_log: bool = False  # logcat is needed to judge even a launch that exits 0
-    fresh_folder: bool = False  # empty the current folder before each launch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +93,7 @@ class Objection:
     outcome: Outcome = Outcome.ERROR
     reason: str
     remedy: str | None = None
+    details: Mapping[str, str | int | float | None] = field(default_factory=dict)
     bad_input: bool = False  # the user's files or options are at fault, so every launch would fail
 
 
@@ -96,6 +101,8 @@ class Reader(ABC):
     """Reads the output of one launch as it arrives."""
 
     iterations_done: int = 0
+    step: str | None = None  # what it is doing, in finer words than the phase
+    data_set: str | None = None  # the one in use, if the program moves between them
     progress: int = 0  # grows while the launch is not hung
     summary_ms: Mapping[str, float] | None = None  # mean, p50, p90, p99, if no iteration is listed
 
