@@ -48,6 +48,8 @@ class Diagnosis:
     cause: str
     evidence: str
     next_step: str
+    confidence: str | None = None  # confirmed, likely or possible
+    source: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +73,24 @@ class Crash:
     causes: tuple[str, ...] = ()
     other_threads: tuple[Thread, ...] = ()
     memory_stacks: tuple[MemoryStack, ...] = ()
+    # The file, or the member of an archive, that `farm triage` found it in.
+    origin: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FatalSignal:
+    """The line that a process logs as it dies, when no dump follows it."""
+
+    signal: str
+    code: str | None = None
+    fault_address: str | None = None
+    pid: int | None = None
+    tid: int | None = None
+    process_name: str | None = None
+    thread_name: str | None = None
+    timestamp: str | None = None
+    diagnoses: tuple[Diagnosis, ...] = ()
+    origin: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
