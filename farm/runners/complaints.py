@@ -19,6 +19,7 @@ class _SetupFault:
     pattern: re.Pattern[str]
     reason: str
     remedy: str
+    loader: bool = False
 
 
 @cache
@@ -27,7 +28,7 @@ def _setup_faults() -> list[_SetupFault]:
 
     text = files("farm.runners").joinpath("setup_faults.yaml").read_text(encoding="utf-8")
     return [
-        _SetupFault(re.compile(fault["pattern"], re.M), fault["reason"], fault["remedy"])
+        _SetupFault(**{**fault, "pattern": re.compile(fault["pattern"], re.M)})
         for fault in yaml.safe_load(text)
     ]
 
@@ -37,7 +38,9 @@ class Complaints:
 
     _KEPT = 64 * 1024
 
-    def __init__(self) -> None:
+    def __init__(self, *, loader_only: bool = False) -> None:
+        """In the user's own program, a message of the runtime may be the very bug."""
+        self._loader_only = loader_only
         self._tail = ""
 
     def read(self, lines: str) -> None:
@@ -70,7 +73,7 @@ class Complaints:
     def _setup_fault(self) -> Objection | None:
         text = "\n".join(self._lines())
         for fault in _setup_faults():
-            if found := fault.pattern.search(text):
+            if (fault.loader or not self._loader_only) and (found := fault.pattern.search(text)):
                 return Objection(
                     reason=fault.reason.format(*found.groups()),
                     remedy=fault.remedy.format(*found.groups()),

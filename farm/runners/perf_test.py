@@ -1,13 +1,22 @@
 """onnxruntime_perf_test: the files it needs and its command line."""
 
 import math
+import mmap
 import re
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.models.cases import prepare_cases
+from farm.models.cases import ModelCases, prepare_cases
+from farm.runners.backends import (
+    PROVIDERS,
+    backend_env,
+    check_backend,
+    provider_for,
+    with_backend,
+)
 from farm.runners.binaries import Binaries
 from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
+from farm.runners.options import ORT_OPTIONS, check_options, wants_arena
 from farm.runners.perf_test_output import PerfTestReader
 from farm.runners.variant import Variant
 
@@ -16,43 +25,36 @@ BUILD_COMMAND = (
     "--android_api 27 --config RelWithDebInfo --build_shared_lib --parallel --skip_tests "
     "--use_nnapi --use_xnnpack"
 )
-_BACKENDS = {
-    "cpu": ("-e", "cpu"),
-    "xnnpack": ("-e", "xnnpack"),
-    "nnapi": ("-e", "nnapi"),
-    "qnn-gpu": ("-e", "qnn", "-i", "backend_path|libQnnGpu.so"),
-    "qnn-htp": ("-e", "qnn", "-i", "backend_path|libQnnHtp.so"),
-    "webgpu": ("-e", "webgpu"),
-}
+_OPTIMIZATION_LEVELS = {"off": "0", "basic": "1", "extended": "2", "all": "99"}
 # farm could no longer tell whether the work was done, or on which backend.
-_RESERVED_FLAGS = {"r": "--iterations", "t": "--duration", "m": "--iterations", "e": "--ep"}
+_RESERVED_FLAGS = {
+    "r": "--iterations",
+    "t": "--duration",
+    "m": "--iterations",
+    "e": "--ep",
+    "i": "--ep-option KEY=VALUE",
+}
+# Text that only some versions hold, since the binary tells its version in no other way.
+_ABSEIL_FLAGS = b"plugin_ep_libs"
+_MENDED_ARENA_FLAG = b"shrink_arena_between_runs"
 
 
 class PerfTest(Runner):
     def __init__(self, variant: Variant, ndk: Path | None) -> None:
         super().__init__(variant, ndk)
-        _check_options(variant)
-        if variant.model is None:
-            raise InputError("perf_test needs a model.", "Name it: farm run MODEL.onnx")
-        cases = prepare_cases(
-            variant.model,
-            seed=variant.seed,
-            dims=variant.dims,
-            inputs=variant.inputs,
-            count=variant.data_sets,
-        )
-        if cases.has_sequence_output:
-            raise InputError(
-                f"{variant.model.name} has a sequence output, on which perf_test itself crashes.",
-                "Export the model with tensor outputs only.",
-            )
+        check_options(variant, ORT_OPTIONS | {"arguments"}, PROVIDERS)
+        check_backend(variant)
+        _check_arguments(variant)
+        cases = _runnable_cases(variant)
         if not variant.binaries:
             raise InputError(
                 "No onnxruntime_perf_test was given.",
-                "Name it with --binary or $FARM_PERF_TEST. To build it for Android, run this in "
+                "Either run a published ONNX Runtime, with --runner probe --ort VERSION, or name "
+                "perf_test with --binary or $FARM_PERF_TEST. To build it for Android, run this in "
                 f"a checkout of ONNX Runtime:\n  {BUILD_COMMAND}",
             )
         self._binaries = Binaries(variant, ndk)
+        _check_provider_options(variant)
         self.model_name = cases.model_name
         self.model_files = cases.model_files
         if "-I" not in variant.arguments:
@@ -60,7 +62,7 @@ class PerfTest(Runner):
             self.notes = cases.notes
 
     def program(self, target: Target) -> Program:
-        return self._binaries.pick(target)
+        return with_backend(self._binaries.pick(target), self.variant, target)
 
     def command(self, target: Target, places: Places) -> Command:
         variant = self.variant
@@ -70,28 +72,90 @@ class PerfTest(Runner):
         else:
             length = ("-m", "duration", "-t", str(math.ceil(variant.duration)))
         # Without -v, a crash leaves no output at all.
-        arguments = [places.executable, *length, "-v", *_BACKENDS[variant.ep]]
+        arguments = [places.executable, *length, "-v", *_backend_flags(variant, target)]
         if variant.threads is not None:
             arguments += ["-x", str(variant.threads)]
+        if variant.optimization:
+            arguments += ["-o", _OPTIMIZATION_LEVELS[variant.optimization]]
+        if not wants_arena(variant):
+            program = self._binaries.pick(target)
+            arguments += _arena_off_flags(program.files[program.executable])
         if places.data_set is None and "-I" not in variant.arguments:
             arguments.append("-I")
         return Command(
             arguments=(*arguments, *variant.arguments, places.model),
-            env={"ORT_DISABLE_TELEMETRY": "1"},
-            needs_log=variant.ep != "cpu",
+            env={"ORT_DISABLE_TELEMETRY": "1", **backend_env(variant, places.program)},
+            needs_log=variant.ep != "cpu" or not wants_arena(variant),
         )
 
     def reader(self) -> Reader:
         return PerfTestReader(self.variant)
 
 
-def _check_options(variant: Variant) -> None:
-    if variant.ep not in _BACKENDS:
+def _runnable_cases(variant: Variant) -> ModelCases:
+    if variant.model is None:
+        raise InputError("perf_test needs a model.", "Name it: farm run MODEL.onnx")
+    cases = prepare_cases(
+        variant.model,
+        seed=variant.seed,
+        dims=variant.dims,
+        inputs=variant.inputs,
+        count=variant.data_sets,
+    )
+    if cases.has_sequence_output:
         raise InputError(
-            f"perf_test has no backend {variant.ep!r}.", f"Choose from: {', '.join(_BACKENDS)}."
+            f"{variant.model.name} has a sequence output, on which perf_test itself crashes.",
+            "Export the model with tensor outputs only.",
         )
+    if cases.has_no_inputs:
+        raise InputError(
+            f"{variant.model.name} has no inputs, and perf_test itself crashes on such a model.",
+            "Use --runner probe, or give the model an input.",
+        )
+    return cases
+
+
+def _backend_flags(variant: Variant, target: Target) -> list[str]:
+    provider = provider_for(variant, target)
+    flags = ["-e", (provider.name or "cpu").lower()]
+    if not provider.options or variant.ep == "xnnpack":  # which takes its threads from -x
+        return flags
+    if variant.ep == "nnapi":
+        return [*flags, "-i", " ".join(provider.options)]
+    return [*flags, "-i", " ".join(f"{key}|{value}" for key, value in provider.options.items())]
+
+
+def _arena_off_flags(binary: Path) -> list[str]:
+    """The first versions with Abseil's flags read -A and -M as turning these on."""
+    if _holds(binary, _ABSEIL_FLAGS) and not _holds(binary, _MENDED_ARENA_FLAG):
+        return ["-A=false", "-M=false"]
+    return ["-A", "-M"]
+
+
+def _holds(binary: Path, text: bytes) -> bool:
+    with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(text) >= 0
+
+
+def _check_arguments(variant: Variant) -> None:
     for argument in variant.arguments:
-        if flag := re.fullmatch(r"--?([rtme])(=.*|\d+)?", argument):
+        if flag := re.fullmatch(r"--?([rtmei])(=.*|\d+)?", argument):
             raise InputError(
                 f"farm sets perf_test's -{flag[1]} itself.", f"Use {_RESERVED_FLAGS[flag[1]]}."
+            )
+
+
+def _check_provider_options(variant: Variant) -> None:
+    if not variant.ep_options or variant.ep == "nnapi":
+        return
+    is_old = not all(_holds(binary, _ABSEIL_FLAGS) for binary in variant.binaries)
+    if variant.ep == "xnnpack" or (variant.ep == "webgpu" and is_old):
+        raise InputError(
+            f"This perf_test passes no provider options to {variant.ep}.", "Use --runner probe."
+        )
+    for key, value in variant.ep_options.items():
+        if not re.fullmatch(r"[^\s|]+\|\S+", f"{key}|{value}"):
+            raise InputError(
+                f"perf_test cannot take the provider option {key!r} with the value {value!r}.",
+                "Give a value, and use no spaces.",
             )

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from farm.runners.complaints import Complaints
 from farm.runners.contract import Objection, Phase, Reader
+from farm.runners.options import wants_arena
+from farm.runners.placement import Placement
 from farm.runners.variant import Variant
 from farm.text import plural
 
@@ -15,6 +17,7 @@ _REQUESTS = re.compile(r"Total inference requests: ?(\d{1,18})")
 _AVERAGE_MS = re.compile(rf"Average inference time cost(?: total)?: ?{_NUMBER} ms")
 _PERCENTILE_SECONDS = re.compile(rf"^(P50|P90|P99) Latency: ?{_NUMBER} s", re.M)
 _SESSION_READY = "Session successfully initialized"
+_ARENA_CREATED = "Creating BFCArena for Cpu "
 
 
 class PerfTestReader(Reader):
@@ -24,6 +27,7 @@ class PerfTestReader(Reader):
         self._session_ready = False
         self._results_printed = False
         self._complaints = Complaints()
+        self._placement = Placement(variant)
 
     def read(self, lines: str) -> Sequence[float]:
         iterations = _ITERATION.findall(lines)
@@ -38,6 +42,7 @@ class PerfTestReader(Reader):
 
     def _read_other_lines(self, lines: str) -> None:
         self._complaints.read(lines)
+        self._placement.read(lines)
         self._session_ready |= _SESSION_READY in lines
         self._results_printed |= "Session creation time cost" in lines
         if requests := _REQUESTS.search(lines):
@@ -60,7 +65,23 @@ class PerfTestReader(Reader):
     def objection(self, exit_status: int, log: str) -> Objection | None:
         if exit_status:
             self._complaints.read_log(log)
-            return self._complaints.objection(f"perf_test exited with status {exit_status}.")
+            failure = self._complaints.objection(f"perf_test exited with status {exit_status}.")
+            if failure.bad_input or self._session_ready or _SESSION_READY in log:
+                return failure
+            return self._placement.fallback(log) or failure
+        return self._shortfall() or self._placement.objection(log) or self._unwanted_arena(log)
+
+    def _unwanted_arena(self, log: str) -> Objection | None:
+        if wants_arena(self._variant) or _ARENA_CREATED not in log:
+            return None
+        return Objection(
+            reason="perf_test kept its arena, although it was asked to turn it off.",
+            remedy="Some versions read that flag the other way round. "
+            "Add `-- -A=true -M=true`, or `-- -A=false -M=false`.",
+            bad_input=True,
+        )
+
+    def _shortfall(self) -> Objection | None:
         if "-n" in self._variant.arguments and self._results_printed:
             return None
         wanted = self._variant.iterations or 1

@@ -1,5 +1,6 @@
 # Messages that mean the user's files or options are wrong, so every launch would fail alike.
 # The first pattern that matches wins. {0}, {1}, ... are its groups.
+# `loader` marks those of the dynamic linker, which hold for any program.
 - pattern: 'Unsupported model IR version: (\d+), max supported IR version: (\d+)'
   reason: The model has IR version {0}, but this ONNX Runtime reads at most {1}.
   remedy: Save the model with `model.ir_version = {1}`, or use a newer ONNX Runtime.
@@ -19,15 +20,19 @@
   reason: This binary was built without {0}.
   remedy: Rebuild it with that backend (--use_nnapi, --use_xnnpack, ...), or drop it from --ep.
 - pattern: 'CANNOT LINK EXECUTABLE.*library "([^"]+)" not found'
+  loader: true
   reason: The binary needs {0}, which is neither beside it nor on the device.
   remedy: Put {0} beside the binary, or add it with --push.
 - pattern: 'error while loading shared libraries: ([^:]+): cannot open'
+  loader: true
   reason: The binary needs {0}, which is neither beside it nor on the device.
   remedy: Put {0} beside the binary, or add it with --push.
 - pattern: 'CANNOT LINK EXECUTABLE.*cannot locate symbol "([^"]+)"'
+  loader: true
   reason: The linker cannot find {0}.
   remedy: Use the libraries of the binary's own build, and an API level that the device has.
 - pattern: "version .(VERS_[\\d.]+). not found"
+  loader: true
   reason: The binary needs libonnxruntime {0}, but the library is of another release.
   remedy: Put the library of the same build beside the binary.
 - pattern: '(?:Failed to load library|Failed to load dynamic library) (\S+)'
