@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from farm.cli.output import note
-from farm.errors import LabError
+from farm.errors import InputError, LabError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -22,8 +22,54 @@ def exec_(
     count: Annotated[int, typer.Option(metavar="N", help="How many devices.")] = 4,
 ) -> None:
     """Run COMMAND with virtual devices, adb and $FARM_PERF_TEST, and no other network."""
-    if sys.platform != "linux":
-        raise LabError("The lab needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")
+    _require_linux()
     from farm.lab.launcher import run_in_lab
 
     raise typer.Exit(run_in_lab(command, count, note))
+
+
+@app.command()
+def fault(
+    serial: Annotated[str, typer.Argument(metavar="SERIAL", show_default=False)],
+    kind: Annotated[str, typer.Argument(metavar="KIND", show_default=False)],
+    time: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="How long it lasts.")
+    ] = None,
+    free: Annotated[
+        int | None, typer.Option(metavar="BYTES", min=0, max=1 << 40, help="disk-full: space left.")
+    ] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="reboot: the reason, if not kernel_panic.")
+    ] = None,
+    end: Annotated[bool, typer.Option("--end", help="End it now. KIND may be 'all'.")] = False,
+) -> None:
+    """Inside `farm lab exec`, make a device fail. Returns when the fault has begun.
+
+    KIND is unplug (5 s), freeze (30 s), reboot (4 s), adbd-restart, low-memory, or one of hot,
+    low-battery and disk-full, which last until they are ended.
+    """
+    _require_linux()
+    from farm.job.values import parse_time
+    from farm.lab.control import end_fault, inject_fault
+
+    misplaced = {
+        "--for": time is not None and (end or kind == "low-memory"),
+        "--free": free is not None and (end or kind != "disk-full"),
+        "--reason": reason is not None and (end or kind != "reboot"),
+    }
+    for option in filter(misplaced.get, misplaced):
+        raise InputError(f"{option} does not go with {'--end' if end else kind}.", "Leave it out.")
+    if end:
+        end_fault(serial, None if kind == "all" else kind)
+        return
+    seconds = None if time is None else parse_time(time, "--for")
+    killed = inject_fault(
+        serial, kind, seconds, free_bytes=free or 0, reason=reason or "kernel_panic"
+    )
+    if kind == "low-memory":
+        note(f"Killed process {killed}." if killed else "No process had raised its oom_score_adj.")
+
+
+def _require_linux() -> None:
+    if sys.platform != "linux":
+        raise LabError("The lab needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")

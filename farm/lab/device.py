@@ -2,17 +2,23 @@
 
 import asyncio
 import os
+import signal
 import socket
 import uuid
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+from farm.lab import disk, linux
 from farm.lab.android import commands
 from farm.lab.android.debuggerd import Debuggerd
-from farm.lab.android.properties import sysfs_files
+from farm.lab.android.properties import cpu_files, sysfs_files
 from farm.lab.android.state import Android
+from farm.lab.cable import Cable
+from farm.lab.faults import Faults
+from farm.lab.folder import remove
 from farm.lab.kinds import Kind
+from farm.lab.processes import Process, family, kill_and_wait, send, stop_family
 from farm.lab.rootfs import Boot, start_init
 
 _Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
@@ -20,30 +26,81 @@ _READ_BY_ADBD = ("ro.product.name", "ro.product.model", "ro.product.device", "ro
 
 
 class VirtualDevice:
-    def __init__(self, kind: Kind, port: int, folder: Path, image: Path) -> None:
+    def __init__(self, kind: Kind, port: int, cable: Cable, folder: Path, image: Path) -> None:
         self.kind = kind
         self.port = port
+        self.cable = cable
         self.folder = folder
         self.android = Android(kind, serial_number=f"VIRTUAL{uuid.uuid4().hex[:8].upper()}")
+        self.reachable = self.android.adbd_may_run
+        self.faults = Faults(self)
         self.init_pid: int | None = None
         self._system = image / kind.name
         self._servers: list[asyncio.Server] = []
 
     @property
     def serial(self) -> str:
-        return f"emulator-{self.port - 1}" if self.kind.emulator else f"127.0.0.1:{self.port}"
+        return self.cable.serial
 
     async def start(self) -> None:
         self._lay_out_folder()
-        self.android.log.listen(self.folder / "sockets/logdw")
+        sockets = self.folder / "sockets"
+        self.android.log.listen(sockets / "logdw")
         debuggerd = Debuggerd(self.android, self.folder / "data/tombstones")
-        await self._serve("tombstoned", debuggerd.serve)
-        await self._serve("commands", partial(commands.serve, self.android))
+        self._servers = [
+            await listen_in(sockets, "tombstoned", debuggerd.serve),
+            await listen_in(sockets, "commands", partial(commands.serve, self.android)),
+        ]
         self.boot()
 
     def boot(self) -> None:
+        _write_files(self.folder / "sys", sysfs_files(self.kind))
         (self.folder / "boot_id").write_text(f"{uuid.uuid4()}\n")
         self.init_pid = start_init(Boot(self._system, self.folder, self._environment()))
+
+    def processes(self) -> list[Process]:
+        return family(self.init_pid) if self.init_pid else []
+
+    async def cut_link(self, *, hang_up: bool) -> None:
+        """End adbd and keep it down. With `hang_up`, its shells get SIGHUP, as on a lost link."""
+        self.reachable.clear()
+        await self.cable.pull()
+        running = self.processes()
+        if (adbd := self.android.adbd_pid) in [it.pid for it in running]:
+            await kill_and_wait(adbd)
+            if hang_up:
+                send(signal.SIGHUP, [it.pid for it in running if it.parent == adbd])
+        await self._let_server_notice()
+
+    def restore_link(self) -> None:
+        self.reachable.set()
+        self.cable.plug_in()
+
+    async def power_off(self) -> None:
+        self.reachable.clear()
+        init, self.init_pid = self.init_pid, None
+        if init:
+            stop_family(init)  # Nothing may see the others die, or the link drop.
+            await self.cable.pull()
+            await kill_and_wait(init)
+        await self._let_server_notice()
+
+    async def discard(self) -> None:
+        await self.faults.close()
+        await self.power_off()
+        for server in self._servers:
+            server.close()
+        self.android.log.close()
+        # Debuggerd may still have a tombstone to write.
+        asyncio.get_running_loop().call_later(1, self._remove_folder)
+
+    def _remove_folder(self) -> None:
+        linux.unmount(self.folder / "data")
+        remove(self.folder)
+
+    async def _let_server_notice(self) -> None:
+        await self.cable.pull()  # Again, since a client may have reconnected in between.
+        await self.cable.until_gone()
 
     def _environment(self) -> dict[str, str]:
         for_adbd = {name: self.android.properties[name] for name in _READ_BY_ADBD}
@@ -57,23 +114,31 @@ class VirtualDevice:
         }
 
     def _lay_out_folder(self) -> None:
-        names = ["root", "sys", "sockets", "data/local/tmp", "data/tombstones"]
-        if self.kind.sdk >= 33:
-            names.append("data/local/tests/unrestricted")
-        for name in names:
+        data = self.folder / "data"
+        for name in ("root", "sys", "sockets", "data", "tombstones"):
             (self.folder / name).mkdir(parents=True)
-        for name, text in sysfs_files(self.kind).items():
-            path = self.folder / "sys" / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"{text}\n")
+        disk.mount(data)
+        tests = ["local/tests/unrestricted"] if self.kind.sdk >= 33 else []
+        for name in ("local/tmp", "tombstones", *tests):
+            (data / name).mkdir(parents=True)
+        # A phone reserves blocks for its daemons, so a full disk still takes tombstones.
+        linux.bind(self.folder / "tombstones", data / "tombstones", writable=True)
+        _write_files(self.folder / "cpu", cpu_files(self.kind))
         # The shell user owns every file here, so the owner's bits say what a phone lets it do.
-        (self.folder / "data/tombstones").chmod(0o775 if self.kind.tombstones_readable else 0o111)
-        for name in ("data/local", "data"):
-            (self.folder / name).chmod(0o111)
+        (data / "tombstones").chmod(0o775 if self.kind.tombstones_readable else 0o111)
+        for closed in (data / "local", data):
+            closed.chmod(0o111)
 
-    async def _serve(self, name: str, handler: _Handler) -> None:
-        listener = socket.socket(socket.AF_UNIX)
-        folder = os.open(self.folder / "sockets", os.O_PATH)
-        listener.bind(f"/proc/self/fd/{folder}/{name}")  # The full path may exceed 108 bytes.
-        os.close(folder)
-        self._servers.append(await asyncio.start_unix_server(handler, sock=listener))
+
+def _write_files(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{text}\n")
+
+
+async def listen_in(folder: Path, name: str, handler: _Handler) -> asyncio.Server:
+    listener = socket.socket(socket.AF_UNIX)
+    handle = os.open(folder, os.O_PATH)
+    listener.bind(f"/proc/self/fd/{handle}/{name}")  # The full path may exceed 108 bytes.
+    os.close(handle)
+    return await asyncio.start_unix_server(handler, sock=listener)

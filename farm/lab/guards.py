@@ -28,6 +28,7 @@ def enter_namespaces() -> None:
 
 def finish_isolation() -> None:
     linux.die_with_parent()
+    linux.unshare(linux.NEW_MOUNTS)  # The parent removes the folders that are mounted on here.
     linux.mount("proc", Path("/proc"))
     linux.raise_loopback()
     linux.refuse_vsock()

@@ -27,7 +27,7 @@ _PACKAGES = {
     ],
     "trixie": [f"{name}/trixie" for name in (*_ADBD, *_TOOLS, "libprotobuf32t64")],
 }
-_STAND_INS = ("dumpsys", "getprop", "log", "logcat")
+_STAND_INS = ("cmd", "dumpsys", "getprop", "log", "logcat")
 _ETC = {
     "passwd": "root:x:0:0::/:/bin/sh\nshell:x:2000:2000::/:/bin/sh\n",
     "group": "root:x:0:\nshell:x:2000:\n",
@@ -95,6 +95,7 @@ def _compile_ours(programs: Path) -> None:
     for output, command in commands.items():
         debian.run_tool([*command, "-o", output], f"compile {output}", cwd=programs)
     shutil.copy(_SOURCES / "init.sh", programs)
+    (programs / "await-cable").symlink_to("relay")
 
 
 def _lay_out_system(kind: Kind, programs: Path, system: Path) -> None:

@@ -11,11 +11,13 @@ import resource
 import signal
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from farm.errors import FarmError, InputError
-from farm.lab import folder, guards
+from farm.lab import control_socket, folder, guards
+from farm.lab.device import listen_in
 from farm.lab.plan import FORWARDED_SIGNALS, Plan, exit_status
 from farm.lab.shelf import Shelf
 
@@ -70,6 +72,7 @@ class _Keeper:
         resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
         shelf = Shelf(Path(self._plan.folder), Path(self._plan.image))
         await shelf.start(self._plan.count)
+        await listen_in(Path(self._plan.folder), "control", partial(control_socket.serve, shelf))
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)  # The command gets the caller's.
         self._start_command()
         resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))

@@ -70,6 +70,7 @@ def _environment(folder: Path, perf_test: Path) -> dict[str, str]:
         **_NO_DISCOVERY,
         "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
         "ADBUTILS_ADB_PATH": str(folder / "bin/adb"),
+        "FARM_CC": shutil.which("gcc") or shutil.which("cc") or "cc",
         "FARM_LAB": str(folder),
         "FARM_PERF_TEST": str(perf_test),
     }

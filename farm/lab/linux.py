@@ -51,6 +51,14 @@ def mount(filesystem: str, target: Path, options: str | None = None) -> None:
     _call("mount", filesystem, target, filesystem, flags, options)
 
 
+def remount(target: Path, options: str) -> None:
+    _call("mount", None, target, None, _REMOUNT, options)
+
+
+def unmount(target: Path) -> None:
+    _call("umount2", target, _DETACH)
+
+
 def bind(source: Path, target: Path, *, writable: bool = False) -> None:
     _call("mount", source, target, None, _BIND | _RECURSIVE, None)
     if not writable:

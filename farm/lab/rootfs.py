@@ -14,7 +14,7 @@ from farm.lab import linux
 
 SHELL_UID = 2000
 _NAMESPACES = linux.NEW_PIDS | linux.NEW_MOUNTS | linux.NEW_IPC | linux.NEW_HOST_NAME
-_HOST_FOLDERS = ("usr/lib", "usr/lib64", "sys/devices/system/cpu")
+_HOST_FOLDERS = ("usr/lib", "usr/lib64")
 _DEVICE_NODES = ("null", "zero", "full", "random", "urandom", "tty")
 _LINKS = {
     "bin": "system/bin",  # adbd runs /bin/sh.
@@ -32,7 +32,7 @@ _LINKS = {
 @dataclass(frozen=True)
 class Boot:
     system: Path
-    folder: Path  # Holds data/, sys/, sockets/, boot_id, console.log and the mount point root/.
+    folder: Path  # Holds data/, sys/, cpu/, sockets/, boot_id, console.log and root/ to mount on.
     environment: Mapping[str, str]
 
 
@@ -94,6 +94,7 @@ def _enter_root(boot: Boot) -> None:
 
     linux.bind(boot.system, folder("system"))
     linux.bind(boot.folder / "sys", folder("sys/class"))
+    linux.bind(boot.folder / "cpu", folder("sys/devices/system/cpu"))
     linux.bind(boot.folder / "sockets", folder("dev/socket"))
     for name in _HOST_FOLDERS:
         if Path("/", name).is_dir():

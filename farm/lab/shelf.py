@@ -1,21 +1,25 @@
-"""The lab's devices, and the private adb server that they are plugged into."""
+"""The lab's devices, and the private adb servers that they are plugged into."""
 
 import asyncio
 import contextlib
+import itertools
 import json
-import os
-import time
+import socket
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from farm.errors import LabError
+from farm.errors import InputError, LabError
+from farm.lab.adb_server import DEFAULT_PORT, AdbServer
 from farm.lab.android import noise
+from farm.lab.cable import Cable
 from farm.lab.device import VirtualDevice
 from farm.lab.guards import require_isolation
 from farm.lab.kinds import KINDS, Kind
+from farm.lab.processes import kill_and_wait
 
-_SERVER_PORT = 5037
 _FIRST_EMULATOR_PORT = 5555
 _FIRST_PHONE_PORT = 7001
+_FIRST_EXTRA_PORT = 8001
 _BOOT_SECONDS = 60
 
 
@@ -24,42 +28,94 @@ class Shelf:
         self.devices: list[VirtualDevice] = []
         self._folder = folder
         self._image = image
+        self._servers = {DEFAULT_PORT: AdbServer(folder, DEFAULT_PORT)}
+        self._extra_numbers = itertools.count(_FIRST_EXTRA_PORT)
 
     async def start(self, count: int) -> None:
         """Return once adb lists every device as ready."""
         require_isolation()
-        self._start_server()
+        server = self._servers[DEFAULT_PORT]
+        server.start()
         for index in range(count):
             kind = KINDS[index % len(KINDS)]
             emulator_port = _FIRST_EMULATOR_PORT + 2 * (index // len(KINDS))
-            await self.add(kind, emulator_port if kind.emulator else _FIRST_PHONE_PORT + index)
+            port = emulator_port if kind.emulator else _FIRST_PHONE_PORT + index
+            cable = Cable(server, port, emulator=kind.emulator)
+            self.devices.append(self._device(kind, port, cable, port))
+            await self.devices[-1].start()
         self._write_listing()
-        await self.plug_in()
+        await self._plug_in(self.devices)
 
-    async def add(self, kind: Kind, port: int) -> VirtualDevice:
-        device = VirtualDevice(kind, port, self._folder / "devices" / str(port), self._image)
-        await device.start()
+    def find(self, serial: str, server: int = DEFAULT_PORT) -> VirtualDevice:
+        attached = [each for each in self.devices if each.cable.server.port == server]
+        for device in attached:
+            if device.serial == serial:
+                return device
+        serials = ", ".join(each.serial for each in attached) or "none"
+        raise InputError(f"The lab has no device {serial!r}.", f"It has: {serials}.")
+
+    @contextlib.asynccontextmanager
+    async def extra_device(
+        self, kind: Kind, name: str | None, port: int | None, server: int, given: dict[str, str]
+    ) -> AsyncIterator[VirtualDevice]:
+        if server not in self._servers:
+            raise InputError(f"The lab has no adb server on port {server}.")
+        if port and not _is_free(port):
+            raise InputError(f"Port {port} is taken.")
+        number = self._free_number()
+        cable = Cable(self._servers[server], port or number, emulator=kind.emulator and not name)
+        if name:
+            cable.name(name)
+        device = self._device(kind, port or number, cable, number)
+        device.android.properties |= given
         self.devices.append(device)
-        return device
+        try:
+            await device.start()
+            await self._plug_in([device])
+            yield device
+        finally:
+            self.devices.remove(device)
+            await device.discard()
 
-    async def plug_in(self) -> None:
-        deadline = time.monotonic() + _BOOT_SECONDS
-        waiting = self.devices
-        while time.monotonic() < deadline:
-            with contextlib.suppress(OSError):  # The server is not listening yet.
-                listed = await _ask_server("host:devices")
-                states = dict(line.split("\t") for line in listed.splitlines())
-                waiting = [each for each in self.devices if states.get(each.serial) != "device"]
-                if not waiting:
-                    return
-                await asyncio.gather(*(_announce(it) for it in waiting if it.serial not in states))
-            await asyncio.sleep(0.005)
-        logs = [self._folder / "adb.log", *(each.folder / "console.log" for each in waiting[:1])]
-        said = "\n".join(log.read_text(errors="replace")[-600:] for log in logs)
-        raise LabError(f"The virtual devices were not ready after {_BOOT_SECONDS} s:\n{said}")
+    @contextlib.asynccontextmanager
+    async def extra_server(self) -> AsyncIterator[int]:
+        server = AdbServer(self._folder, self._free_number())
+        pid = server.start()
+        self._servers[server.port] = server
+        following = None
+        try:
+            async with asyncio.timeout(_BOOT_SECONDS):
+                await server.until_listening()
+            following = asyncio.create_task(self._follow(server))
+            yield server.port
+        finally:
+            if following:
+                following.cancel()
+            del self._servers[server.port]
+            await server.ask("host:kill")
+            await kill_and_wait(pid)
 
     async def keep_running(self) -> None:
-        await asyncio.gather(self._make_noise(), self._follow_server())
+        await asyncio.gather(self._make_noise(), self._follow(self._servers[DEFAULT_PORT]))
+
+    def _device(self, kind: Kind, port: int, cable: Cable, number: int) -> VirtualDevice:
+        return VirtualDevice(kind, port, cable, self._folder / "devices" / str(number), self._image)
+
+    def _free_number(self) -> int:
+        return next(it for it in self._extra_numbers if it % 2 and _is_free(it))
+
+    async def _plug_in(self, devices: Sequence[VirtualDevice]) -> None:
+        for device in devices:
+            device.cable.plug_in()
+        try:
+            async with asyncio.timeout(_BOOT_SECONDS):
+                for device in devices:
+                    await device.cable.until_ready()
+        except TimeoutError:
+            logs = [self._folder / "adb.log", device.folder / "console.log"]
+            said = "\n".join(log.read_text(errors="replace")[-600:] for log in logs)
+            problem = f"The virtual devices were not ready after {_BOOT_SECONDS} s:\n{said}"
+            raise LabError(problem) from None
 
     async def _make_noise(self) -> None:
         while True:
@@ -67,26 +123,13 @@ class Shelf:
             for device in self.devices:
                 noise.chatter(device.android.log)
 
-    async def _follow_server(self) -> None:
+    async def _follow(self, server: AdbServer) -> None:
         """A new server finds USB phones by itself, but has to be told of these."""
         while True:
-            with contextlib.suppress(OSError, LabError):
-                reader, writer = await _open_service("host:track-devices")
-                with contextlib.closing(writer):
-                    await self.plug_in()
-                    while await reader.read(1 << 16):
-                        pass
-            await asyncio.sleep(0.1)
-
-    def _start_server(self) -> None:
-        adb, log = self._folder / "bin/adb", self._folder / "adb.log"
-        streams = [
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 1, str(log), os.O_WRONLY | os.O_CREAT, 0o600),
-            (os.POSIX_SPAWN_DUP2, 1, 2),
-        ]
-        command = ["adb", "server", "nodaemon"]
-        os.posix_spawn(adb, command, os.environ, file_actions=streams, setsid=True, setsigmask=())
+            await server.until_restarted()
+            for device in self.devices:
+                if device.cable.server is server and device.reachable.is_set():
+                    device.cable.plug_in()
 
     def _write_listing(self) -> None:
         devices = [
@@ -96,20 +139,9 @@ class Shelf:
         (self._folder / "lab.json").write_text(json.dumps({"format": 1, "devices": devices}))
 
 
-async def _announce(device: VirtualDevice) -> None:
-    # An emulator tells the server its port, and gets its serial from that.
-    service = f"emulator:{device.port}" if device.kind.emulator else f"connect:{device.serial}"
-    await _ask_server(f"host:{service}")
-
-
-async def _open_service(name: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    reader, writer = await asyncio.open_connection("127.0.0.1", _SERVER_PORT)
-    writer.write(f"{len(name):04x}{name}".encode())
-    return reader, writer
-
-
-async def _ask_server(name: str) -> str:
-    reader, writer = await _open_service(name)
-    with contextlib.closing(writer):
-        answer = await asyncio.wait_for(reader.read(), _BOOT_SECONDS)
-    return answer[len("OKAY0000") :].decode(errors="replace")
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True

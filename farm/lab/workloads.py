@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 CRASH_OP_SOURCE = Path(__file__).resolve().parent / "sources" / "crash_op.c"
 _CRASH_OP_FLAGS = ("-shared", "-fPIC", "-O1", "-g", "-Wl,--build-id=sha1")
+_RECORDED_FOLDER = "/farm/lab/sources"  # Symbolizers would join a relative one to itself.
 _MINILM = "Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model_quantized.onnx"
 _WIDTH = 64
 
@@ -57,14 +58,14 @@ def ensure_crash_op(say: Say) -> Path:
         sources = CRASH_OP_SOURCE.parent
         run_tool(
             [
-                *("gcc", *_CRASH_OP_FLAGS, f"-ffile-prefix-map={sources}=farm/lab/sources"),
+                *("gcc", *_CRASH_OP_FLAGS, f"-ffile-prefix-map={sources}={_RECORDED_FOLDER}"),
                 *("-I", headers, CRASH_OP_SOURCE.name, "-o", folder / "libcrashop.so"),
             ],
             "build libcrashop.so",
             cwd=sources,
         )
 
-    key = recipe_key(CRASH_OP_SOURCE.read_bytes(), *_CRASH_OP_FLAGS)
+    key = recipe_key(CRASH_OP_SOURCE.read_bytes(), *_CRASH_OP_FLAGS, _RECORDED_FOLDER)
     return build_once(f"crash_op-{key}", build) / "libcrashop.so"
 
 

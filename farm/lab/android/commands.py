@@ -11,10 +11,12 @@ import getopt
 import os
 
 from farm.lab.android.call import FRAME, Call, CommandError
+from farm.lab.android.cmd import cmd
 from farm.lab.android.dumpsys import dumpsys
 from farm.lab.android.logcat import logcat
 from farm.lab.android.logd import Entry
 from farm.lab.android.state import Android
+from farm.lab.processes import peer_pid, process_of
 
 
 async def _getprop(call: Call) -> None:
@@ -45,7 +47,23 @@ async def _log(call: Call) -> None:
     call.android.log.add(Entry("main", priority, tag, " ".join(words), call.pid, call.pid))
 
 
-_COMMANDS = {"dumpsys": dumpsys, "getprop": _getprop, "log": _log, "logcat": logcat}
+async def _await_cable(call: Call) -> None:
+    """The parent of this command becomes adbd once it ends."""
+    while not call.android.adbd_may_run.is_set():
+        await call.android.adbd_may_run.wait()
+    waiter = None if call.reader.at_eof() else process_of(peer_pid(call.writer))
+    if waiter:
+        call.android.adbd_pid = waiter.parent
+
+
+_COMMANDS = {
+    "await-cable": _await_cable,
+    "cmd": cmd,
+    "dumpsys": dumpsys,
+    "getprop": _getprop,
+    "log": _log,
+    "logcat": logcat,
+}
 
 
 async def serve(

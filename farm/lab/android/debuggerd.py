@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import socket
 import struct
 import time
 from dataclasses import replace
@@ -16,6 +15,7 @@ from farm.lab.android.dumps import Dump, read_dump
 from farm.lab.android.logd import Entry
 from farm.lab.android.state import Android, DropboxEntry
 from farm.lab.android.tombstone import Tombstone
+from farm.lab.processes import peer_pid
 
 _OLD_CRASH = "/system/lab/old_crash"
 _OLD_RUNNER = "/data/local/tmp/onnxruntime_perf_test"
@@ -34,8 +34,7 @@ class Debuggerd:
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # The victim may be killed at any moment, and then leaves no dump.
         with contextlib.closing(writer), contextlib.suppress(OSError, struct.error, IndexError):
-            peer = writer.get_extra_info("socket")
-            (pid,) = struct.unpack("i", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
+            pid = peer_pid(writer)
             dump = as_on_android(
                 read_dump(await reader.read(), Path(f"/proc/{pid}")), self._kind.sdk
             )

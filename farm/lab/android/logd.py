@@ -50,6 +50,12 @@ class Log:
         self._pipe = os.open(path, os.O_RDWR | os.O_NONBLOCK)
         asyncio.get_running_loop().add_reader(self._pipe, self.catch_up)
 
+    def close(self) -> None:
+        if self._pipe is not None:
+            asyncio.get_running_loop().remove_reader(self._pipe)
+            os.close(self._pipe)
+            self._pipe = None
+
     def catch_up(self) -> None:
         if self._pipe is None:
             return

@@ -1,5 +1,8 @@
 """The system properties and the sysfs files of a kind of device."""
 
+import os
+from pathlib import Path
+
 from farm.lab.kinds import Kind
 
 
@@ -51,6 +54,20 @@ def boot_properties(kind: Kind, serial_number: str) -> dict[str, str]:
     if kind.emulator:
         properties |= {"ro.boot.qemu": "1", "ro.boot.qemu.avd_name": kind.product}
     return properties
+
+
+def cpu_files(kind: Kind) -> dict[str, str]:
+    """Paths under /sys/devices/system/cpu. The upper half of the usable cores play the big ones."""
+    host = Path("/sys/devices/system/cpu")
+    lists = [host / name for name in ("kernel_max", "online", "possible", "present")]
+    files = {path.name: path.read_text().strip() for path in lists if path.exists()}
+    usable = sorted(os.sched_getaffinity(0))
+    for core in range(os.cpu_count() or 1):
+        files[f"cpu{core}/online"] = "1"
+        if not kind.emulator:
+            big = core in usable[len(usable) // 2 :]
+            files[f"cpu{core}/cpufreq/cpuinfo_max_freq"] = "2841600" if big else "1785600"
+    return files
 
 
 def sysfs_files(kind: Kind) -> dict[str, str]:

@@ -1,0 +1,50 @@
+"""Answers control.py: a line of JSON comes in on the lab's control socket, and one goes back.
+
+What a request adds to the lab stays until its connection closes, so a killed test leaves nothing.
+"""
+
+import asyncio
+import contextlib
+import json
+from typing import Any
+
+from farm.errors import FarmError, InputError
+from farm.lab.fault_kinds import Fault
+from farm.lab.kinds import KINDS
+from farm.lab.shelf import Shelf
+
+
+async def serve(shelf: Shelf, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+        async with contextlib.AsyncExitStack() as held:
+            while line := await reader.readline():
+                try:
+                    answer = {"value": await _answer(shelf, held, json.loads(line))}
+                except FarmError as error:
+                    answer = {"error": [isinstance(error, InputError), error.problem, error.remedy]}
+                writer.write(f"{json.dumps(answer)}\n".encode())
+
+
+async def _answer(shelf: Shelf, held: contextlib.AsyncExitStack, request: dict[str, Any]) -> Any:
+    if request["do"] == "add-server":
+        return await held.enter_async_context(shelf.extra_server())
+    if request["do"] == "add-device":
+        kinds = {kind.name: kind for kind in KINDS}
+        if request["kind"] not in kinds:
+            raise InputError(f"{request['kind']!r} is no kind.", f"Try: {', '.join(kinds)}.")
+        details = (request[key] for key in ("name", "port", "server", "properties"))
+        adding = shelf.extra_device(kinds[request["kind"]], *details)
+        return (await held.enter_async_context(adding)).serial
+    device = shelf.find(request["serial"], request["server"])
+    match request["do"]:
+        case "begin":
+            return await device.faults.begin(Fault(**request["fault"]))
+        case "end":
+            await device.faults.end(request["kind"])
+        case "set-properties":
+            device.android.properties |= request["properties"]
+    return {
+        "faults": sorted(device.faults.ends),
+        "fixed_performance": device.android.fixed_performance,
+        "folder": str(device.folder),
+    }
