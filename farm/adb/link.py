@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from farm.adb import sync
-from farm.adb.server import Server
+from farm.adb.server import BY_ID, Server
 from farm.adb.shell import Shell, ShellResult
 from farm.adb.stream import Stream
 from farm.errors import LabError, LinkError
 
 _SHELL_TIMEOUT = 20.0
+_RECONNECT_TIMEOUT = 3.0
 _LONGEST_COMMAND = 3000
 
 
@@ -19,9 +20,10 @@ _LONGEST_COMMAND = 3000
 class Link:
     server: Server
     serial: str
+    place: str | None = None  # tells apart devices that share a serial; see `Attached`
 
     def start(self, command: str, timeout: float = _SHELL_TIMEOUT) -> Shell:
-        return Shell(self.server.open(self.serial, f"shell,v2,raw:{command}", timeout))
+        return Shell(self.server.open(self.serial, f"shell,v2,raw:{command}", timeout, self.place))
 
     def shell(self, script: str, timeout: float = _SHELL_TIMEOUT) -> ShellResult:
         """Run a script to its end. It may still run after a `LinkError`: keep it idempotent."""
@@ -42,7 +44,9 @@ class Link:
         return result.text
 
     def features(self) -> frozenset[str]:
-        return frozenset(self.server.ask(f"host-serial:{self.serial}:features").split(","))
+        target = self.place or self.serial
+        host = f"host-{target}" if target.startswith(BY_ID) else f"host-serial:{target}"
+        return frozenset(self.server.ask(f"{host}:features").split(","))
 
     def push(
         self, uploads: Sequence[sync.Upload], on_sent: Callable[[int], None] = lambda _: None
@@ -68,10 +72,27 @@ class Link:
         return bytes(content)
 
     def reconnect(self) -> None:
-        """A server that was restarted has forgotten the devices that it reached over TCP."""
-        if re.fullmatch(r"\S+:\d+", self.serial):
-            with suppress(LinkError):
-                self.server.ask(f"host:connect:{self.serial}")
+        """Mend what can be mended of the way to the device. Brief, and silent if that fails."""
+        with suppress(LabError):
+            if self.server.tunnel:
+                self.server.tunnel.revive()
+            try:
+                listing = self.server.ask("host:devices", _RECONNECT_TIMEOUT)
+            except LinkError:
+                if self.server.tunnel and self.server.tunnel.up:
+                    self.server.tunnel.restart_server()
+                return
+            # A server that was restarted has forgotten the devices that it reached over TCP.
+            if self.network_address and f"\n{self.serial}\t" not in f"\n{listing}":
+                self.server.ask(f"host:connect:{self.network_address}", _RECONNECT_TIMEOUT)
+
+    @property
+    def network_address(self) -> str | None:
+        """What `adb connect` takes for this device. None for one on USB."""
+        if console := re.fullmatch(r"emulator-(\d+)", self.serial):
+            return f"emu:{console[1]},{int(console[1]) + 1}"
+        over_tcp = re.fullmatch(r"\S+:\d+|.+\._adb(-tls-connect)?\._tcp\.?", self.serial)
+        return self.serial if over_tcp else None
 
     def _sync(self) -> Stream:
-        return self.server.open(self.serial, "sync:", sync.STALL_TIMEOUT)
+        return self.server.open(self.serial, "sync:", sync.STALL_TIMEOUT, self.place)

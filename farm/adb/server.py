@@ -1,9 +1,11 @@
 """An adb server: where it is, what is attached to it, and how to open a service through it."""
 
 import os
+import re
 import socket
 import subprocess
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,10 +14,18 @@ from types import ModuleType
 from typing import Any
 
 from farm.adb.stream import Stream
+from farm.adb.tunnel import LOOPBACK, Tunnel
 from farm.errors import InputError, LabError, LinkError
 
 DEFAULT_PORT = 5037
+BY_ID = "transport-id:"
+_NO_SERIAL = "(no serial number)"
+_CONNECT_TIMEOUT = 5.0
 _REQUEST_TIMEOUT = 10.0
+_UNREACHABLE_REMEDY = (
+    "Run `adb start-server` there. adb listens to its own host only, "
+    "so give another host as ssh://USER@HOST."
+)
 _starting = threading.Lock()
 _importing = threading.Lock()
 
@@ -24,30 +34,41 @@ _importing = threading.Lock()
 class Attached:
     serial: str
     state: str  # adb's own word: device, offline, unauthorized, "no permissions ...", ...
+    # Only where the serial does not single the device out: usb:PORT, or else transport-id:N.
+    place: str | None = None
 
 
 @dataclass(frozen=True)
 class Server:
-    host: str = "127.0.0.1"
+    host: str = LOOPBACK
     port: int = DEFAULT_PORT
     may_start: bool = False
+    tunnel: Tunnel | None = None
 
     def __str__(self) -> str:
-        return f"the adb server at {self.host}:{self.port}"
+        return f"the adb server at {join_address(self.host, self.port)}"
 
     def attached(self) -> list[Attached]:
         # adbutils' own list splits on spaces, which serials and "no permissions" contain.
-        rows = (line.partition("\t") for line in self.ask("host:devices").split("\n"))
-        return [Attached(serial, state.strip()) for serial, tab, state in rows if tab]
+        rows = (line.rpartition("\t") for line in self.ask("host:devices").split("\n"))
+        listed = [Attached(serial, state.strip()) for serial, tab, state in rows if tab]
+        counts = Counter(one.serial for one in listed)
+        shared = [serial for serial, count in counts.items() if count > 1 or serial == _NO_SERIAL]
+        if not shared:
+            return listed
+        details = self.ask("host:devices-l")
+        twins = [twin for serial in shared for twin in parse_twins(serial, details)]
+        return [one for one in listed if one.serial not in shared] + twins
 
-    def ask(self, request: str) -> str:
-        with self._request([request], str(self), _REQUEST_TIMEOUT) as connection:
+    def ask(self, request: str, timeout: float = _REQUEST_TIMEOUT) -> str:
+        with self._request([request], str(self), timeout) as connection:
             answer = str(connection.read_string_block())
             connection.conn.close()  # adbutils' own close sleeps
             return answer
 
-    def open(self, serial: str, service: str, timeout: float) -> Stream:
-        requests = [f"host:transport:{serial}", service]
+    def open(self, serial: str, service: str, timeout: float, place: str | None = None) -> Stream:
+        by_id = place and place.startswith(BY_ID)
+        requests = [f"host:{place}" if by_id else f"host:transport:{place or serial}", service]
         with self._request(requests, serial, min(timeout, _REQUEST_TIMEOUT)) as connection:
             return Stream(connection.conn, serial, timeout)
 
@@ -58,24 +79,32 @@ class Server:
             connection.conn.settimeout(timeout)
             connection.conn.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for request in requests:
-                connection.send_command(request)
+                # adbutils' send_command counts characters where adb counts bytes.
+                encoded = request.encode(errors="surrogateescape")
+                connection.conn.sendall(b"%04x%s" % (len(encoded), encoded))
                 connection.check_okay()
             yield connection
         except (_adbutils().AdbError, EOFError, OSError, ValueError) as error:
             connection.conn.close()
             reason = str(error).partition("\n")[0]
-            if reason == "Unknown data: b''":
+            if reason == "Unknown data: b''" or isinstance(error, ConnectionError):
+                if self.tunnel and self.tunnel.up and peer == str(self):
+                    raise self.tunnel.explain_silence() from error
                 reason = "the connection was closed"
+            elif reason.startswith("Unknown data"):
+                reason = "what answers there is not adb"
             raise LinkError(f"Cannot reach {peer}: {reason}.") from error
 
     def _connect(self) -> Any:
+        if self.tunnel and not self.tunnel.up:
+            raise LinkError(f"The SSH connection to {self.host} is down.")
+        address = (LOOPBACK, self.tunnel.port) if self.tunnel else (self.host, self.port)
         try:
-            return _connection_class()(self.host, self.port)
-        except _adbutils().AdbError as error:
+            return _connection_class()(*address)
+        except (OSError, UnicodeError) as error:
             if not self.may_start:
-                raise LinkError(
-                    f"Cannot reach {self}.", "Start it there with `adb start-server`."
-                ) from error
+                reason = getattr(error, "strerror", None) or error
+                raise LinkError(f"Cannot reach {self}: {reason}.", _UNREACHABLE_REMEDY) from error
         self._start()
         return Server(self.host, self.port)._connect()
 
@@ -88,6 +117,20 @@ class Server:
             raise LinkError(
                 f"Cannot start {self}: {error}", "Run `adb start-server` to see why."
             ) from error
+
+
+def parse_twins(serial: str, details: str) -> list[Attached]:
+    """The devices with this serial in the output of `adb devices -l`."""
+    row = rf"^{re.escape(serial)} +(no permissions.*?|[a-z]+)( \d[\d.-]+X?| usb:\S+)?"
+    row += r"(?: (?:product|model|device):\S*)* transport_id:(\d+)\r?$"
+    return [
+        Attached(serial, state, usb.strip() if "usb:" in usb else f"{BY_ID}{number}")
+        for state, usb, number in re.findall(row, details, re.M)
+    ]
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def default_server(environment: Mapping[str, str] = os.environ) -> Server:
@@ -103,13 +146,13 @@ def default_server(environment: Mapping[str, str] = os.environ) -> Server:
         )
         port = environment.get("ANDROID_ADB_SERVER_PORT") or str(DEFAULT_PORT)
     if host in ("", "localhost"):
-        host = "127.0.0.1"
-    return Server(host, parse_port(port), may_start=host == "127.0.0.1")
+        host = LOOPBACK
+    return Server(host.strip("[]"), parse_port(port), may_start=host == LOOPBACK)
 
 
-def parse_port(text: str) -> int:
+def parse_port(text: str, of: str = "an adb server") -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536):
-        raise InputError(f"{text!r} is not a port for an adb server.", "Give 1 to 65535.")
+        raise InputError(f"{text!r} is not a port for {of}.", "Give 1 to 65535.")
     return int(text)
 
 
@@ -139,5 +182,11 @@ def _adbutils() -> ModuleType:
 @cache
 def _connection_class() -> Any:
     """adbutils' connection, less its habit of starting a local server when any server refuses."""
+
+    def connect(self: Any, host: str, port: int) -> None:
+        self.connected = socket.create_connection((host, port), _CONNECT_TIMEOUT)
+        base.__init__(self, host, port)
+
     base = _adbutils().AdbConnection
-    return type("Connection", (base,), {"_safe_connect": base._create_socket})
+    members = {"__init__": connect, "_safe_connect": lambda self: self.connected}
+    return type("Connection", (base,), members)

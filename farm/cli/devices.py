@@ -1,36 +1,96 @@
 """`farm devices`"""
 
 import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from farm.cli.output import JsonFlag, console, note, print_json
+from farm.errors import ExitCode, LabError
+
+if TYPE_CHECKING:
+    from farm.devices.shelf import Found
+
+SelectorOption = Annotated[
+    str | None,
+    typer.Option(
+        "--devices",
+        metavar="SELECTOR",
+        help="Serials, profiles, emulator or physical, and conditions such as 'gpu=Adreno 5*'.",
+    ),
+]
+ServersOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--server", metavar="SERVER", help="HOST:PORT, ssh://USER@HOST or local. Repeatable."
+    ),
+]
+ProfilesOption = Annotated[
+    list[Path] | None,
+    typer.Option("--profiles", metavar="DIR", help="Your own device profiles. Repeatable."),
+]
 
 
-def devices(json: JsonFlag = False) -> None:
-    """List the attached devices, and what to do about those that are not ready."""
-    from farm.adb.server import default_server
-    from farm.devices.shelf import NO_DEVICES_REMEDY, find_devices
+def devices(
+    selector: SelectorOption = None,
+    servers: ServersOption = None,
+    profiles: ProfilesOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """List the attached devices, who holds them, and what to do about those that are not ready."""
+    from farm.devices.selectors import select
+    from farm.devices.shelf import NO_DEVICES_REMEDY, at_once, open_shelf
 
-    shelf = find_devices(default_server())
+    with open_shelf(servers or (), profiles or ()) as shelf:
+        listed = shelf.found if selector is None else select(selector, shelf)
+        holders = at_once(_holder, listed)
     if json:
-        print_json(
-            devices=[
-                {**dataclasses.asdict(found.device), "state": found.state, "remedy": found.remedy}
-                for found in shelf
-            ]
-        )
-        return
-    if not shelf:
+        print_json(devices=list(map(_entry, listed, holders)), unreachable=shelf.unreachable)
+    elif listed:
+        _print_devices(listed, holders)
+    elif not shelf.unreachable:
         note(f"No device is attached. {NO_DEVICES_REMEDY}")
-        return
+    for server in shelf.unreachable:
+        note(f"{'warning' if listed else 'error'}: {server.problem} {server.remedy or ''}".strip())
+    if shelf.unreachable and not listed:
+        raise typer.Exit(ExitCode.LAB_FAILED)
+
+
+def _holder(found: "Found") -> str | None:
+    from farm.devices.lease import holder_of
+    from farm.devices.shelf import State
+
+    try:
+        return holder_of(found.link) if found.state is State.READY else None
+    except LabError:
+        return None
+
+
+def _entry(found: "Found", holder: str | None) -> dict[str, object]:
+    standing = {"state": found.state, "remedy": found.remedy, "holder": holder}
+    return {**dataclasses.asdict(found.device), **standing, "aliases": found.aliases}
+
+
+def _print_devices(listed: Sequence["Found"], holders: Sequence[str | None]) -> None:
     from farm.reports.tables import plain, print_table
 
+    facts = ("model", "android", "abi", "soc", "gpu", "profile")
     rows = (
-        (device.name, found.state, device.model, device.android, device.abi, device.soc, device.gpu)
-        for found in shelf
-        for device in [found.device]
+        (found.device.name, "held" if holder else found.state)
+        + tuple(getattr(found.device, fact) for fact in facts)
+        for found, holder in zip(listed, holders, strict=True)
     )
-    print_table(console(), ("device", "state", "model", "android", "abi", "soc", "gpu"), rows)
-    for found in shelf:
-        if found.remedy:
-            advice = f"{found.device.name} is {found.state}. {found.remedy}"
-            console().print(plain(advice, "yellow"), soft_wrap=True)
+    print_table(console(), ("device", "state", *facts), rows)
+    for found, holder in zip(listed, holders, strict=True):
+        name = found.device.name
+        others = [alias for alias in found.aliases if alias != found.device.serial]
+        remarks = (
+            (found.remedy, f"{name} is {found.state}. {found.remedy}", "yellow"),
+            (holder, f"{name} is held by {holder}.", ""),
+            (others, f"{name} is also attached as {', '.join(others)}.", "dim"),
+        )
+        for applies, text, style in remarks:
+            if applies:
+                console().print(plain(text, style), soft_wrap=True)

@@ -1,28 +1,198 @@
-"""`--devices`: which of the attached devices a job runs on."""
+"""`--devices`: which of the attached devices a job runs on.
 
-from collections.abc import Sequence
+A selector is a list of terms. Names, profiles and kinds add devices; conditions narrow them down.
+"""
 
-from farm.devices.shelf import NO_DEVICES_REMEDY, Found
+import operator
+import os
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from farm.devices.identity import Device
+from farm.devices.profiles import fits
+from farm.devices.shelf import NO_DEVICES_REMEDY, Found, Shelf, State
 from farm.errors import InputError, LabError
 
+_CONDITION = re.compile(r"(\w[\w-]*)\s*([<>!=~]+)\s*(.*)", re.S)
+_ORDERS: dict[str, Callable[[tuple[int, ...], tuple[int, ...]], bool]] = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_NUMERIC_KEYS = ("sdk", "android", "hexagon", "page_size")
+_KEYS = (
+    *("name", "serial", "server", "manufacturer", "model", "abi", "soc", "platform", "gpu"),
+    *("gpu_driver", "profile", "cpu_feature", "build_type", *_NUMERIC_KEYS),
+)
+_LISTS = {"abi": "abis", "profile": "profiles", "cpu_feature": "cpu_features"}
+_EXAMPLE = "For example: --devices 'physical,gpu=Adreno 5*,sdk>=24'"
 
-def select(selector: str, shelf: Sequence[Found]) -> list[Found]:
-    if not shelf:
-        raise LabError("No device is attached.", NO_DEVICES_REMEDY)
-    terms = names_in(selector)
+
+@dataclass(frozen=True)
+class Condition:
+    key: str
+    relation: str
+    value: str
+
+    def holds(self, device: Device) -> bool:
+        """What is unknown meets no condition."""
+        values = _values(device, self.key)
+        if self.relation in _ORDERS:
+            bound = _version(self.value)
+            # Cut to the bound's length, so that Android 8.1 is android<=8.
+            versions = filter(None, (_version(value)[: len(bound)] for value in values))
+            return any(_ORDERS[self.relation](_padded(one, bound), bound) for one in versions)
+        wanted = [one.strip() for one in self.value.split("|")]
+        equal = fits(values, wanted)
+        if self.key in _NUMERIC_KEYS:
+            bounds = [one for one in wanted if _is_version(one)]
+            equal |= any(
+                all(Condition(self.key, order, bound).holds(device) for order in ("<=", ">="))
+                for bound in bounds
+            )
+        return bool(values) and equal != (self.relation == "!=")
+
+
+@dataclass(frozen=True)
+class Selector:
+    names: tuple[str, ...]
+    conditions: tuple[Condition, ...]
+
+
+def default_selector(environment: Mapping[str, str] = os.environ) -> str:
+    """Like adb, keep to $ANDROID_SERIAL when nothing else is said."""
+    return environment.get("ANDROID_SERIAL") or "all"
+
+
+def parse_selector(text: str, attached: Collection[str] = ()) -> Selector:
+    """An `attached` name is taken as it stands, even if it holds commas or `=`."""
+    terms = _split(text, attached)
     if not terms:
-        raise InputError("--devices is empty.", "Give `all`, or serials separated by commas.")
+        raise InputError("--devices is empty.", f"Give `all`, or some terms. {_EXAMPLE}")
+    names, conditions = [], []
     for term in terms:
-        if not any(_matches(term, found) for found in shelf):
-            there = ", ".join(found.device.name for found in shelf)
-            raise LabError(f"No attached device matches {term!r}.", f"Attached: {there}.")
-    return [found for found in shelf if any(_matches(term, found) for term in terms)]
+        if term not in attached and (parts := _CONDITION.fullmatch(term)):
+            conditions.append(_condition(term, *parts.groups()))
+        else:
+            names.append(term)
+    return Selector(tuple(names) or ("all",), tuple(conditions))
+
+
+def select(selector: str, shelf: Shelf | Sequence[Found]) -> list[Found]:
+    if not isinstance(shelf, Shelf):
+        found, shelf = list(shelf), Shelf([], [])
+        shelf.found = found
+    parsed = parse_selector(selector, {name for found in shelf.found for name in _names(found)})
+    if not shelf.found:
+        raise nothing_attached(shelf)
+    for name in parsed.names:
+        if not any(_matches(name, found) for found in shelf.found):
+            raise LabError(f"No attached device matches {name!r}.", _inventory(shelf, parsed))
+    chosen = [found for found in shelf.found if _is_chosen(parsed, selector, found)]
+    if not chosen:
+        raise LabError(f"No attached device matches {selector!r}.", _inventory(shelf, parsed))
+    return chosen
+
+
+def is_named(selector: str, found: Found) -> bool:
+    """Whether the user asked for this very device, so that its absence is a fault."""
+    names = _names(found)
+    return any(term in names for term in _split(selector, names))
 
 
 def names_in(selector: str) -> list[str]:
-    return [term.strip() for term in selector.split(",") if term.strip()]
+    return _split(selector, ())
+
+
+def nothing_attached(shelf: Shelf) -> LabError:
+    if not shelf.unreachable:
+        return LabError("No device is attached.", NO_DEVICES_REMEDY)
+    remedies = dict.fromkeys(server.remedy for server in shelf.unreachable if server.remedy)
+    return LabError("\n".join(s.problem for s in shelf.unreachable), "\n".join(remedies) or None)
+
+
+def _split(text: str, attached: Collection[str]) -> list[str]:
+    pieces, terms = text.split(","), []
+    while pieces:
+        runs = (",".join(pieces[:count]) for count in range(len(pieces), 0, -1))
+        whole = (name for run in runs for name in (run, run.strip()) if name in attached)
+        term = next(whole, pieces[0].strip())
+        terms.append(term)
+        del pieces[: term.count(",") + 1]
+    return [term for term in terms if term]
+
+
+def _condition(term: str, key: str, relation: str, value: str) -> Condition:
+    key = key.lower().replace("-", "_")
+    key = {"api": "sdk", **{many: one for one, many in _LISTS.items()}}.get(key, key)
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+        value = value[1:-1]
+    problem = f"--devices cannot use the condition {term!r}"
+    if key not in _KEYS:
+        guess = "".join(f"Did you mean {one}? " for one in get_close_matches(key, _KEYS, 1))
+        raise InputError(f"{problem}: unknown key.", f"{guess}The keys: {', '.join(_KEYS)}.")
+    if relation not in ("=", "==", "!=", *_ORDERS):
+        raise InputError(f"{problem}: unknown operator.", "Use =, !=, <, <=, > or >=.")
+    if not value:
+        raise InputError(f"{problem}: it has no value.", _EXAMPLE)
+    if relation in _ORDERS and key not in _NUMERIC_KEYS:
+        numeric = ", ".join(_NUMERIC_KEYS)
+        raise InputError(f"{problem}: only {numeric} have an order.", f"Use {key}=PATTERN, with *.")
+    if relation in _ORDERS and not _is_version(value):
+        raise InputError(f"{problem}: {value!r} is not a number.", _EXAMPLE)
+    return Condition(key, relation, value)
+
+
+def _is_chosen(parsed: Selector, selector: str, found: Found) -> bool:
+    if found.state is not State.READY and is_named(selector, found):
+        return True  # nothing is known about it, and it must not drop out unseen
+    return any(_matches(name, found) for name in parsed.names) and all(
+        condition.holds(found.device) for condition in parsed.conditions
+    )
 
 
 def _matches(term: str, found: Found) -> bool:
-    kind = {True: "emulator", False: "physical", None: None}[found.device.emulator]
-    return term in ("all", kind, found.device.name)
+    emulator = found.device.emulator
+    if emulator is None:
+        emulator = found.device.serial.startswith("emulator-")
+    words = ["all", "emulator" if emulator else "physical"]
+    if term in _names(found) or term.lower() in words:
+        return True
+    wild = "*" in term or "?" in term
+    return fits([*found.device.profiles, *(_names(found) if wild else ())], [term])
+
+
+def _names(found: Found) -> set[str]:
+    device = found.device
+    qualified = [f"{device.serial}@{device.server}"] if device.server else []
+    return {device.name, device.serial, *qualified, *found.aliases}
+
+
+def _values(device: Device, key: str) -> list[str]:
+    value = getattr(device, _LISTS.get(key, key))
+    return list(value) if isinstance(value, tuple) else [] if value is None else [str(value)]
+
+
+def _is_version(text: str) -> bool:
+    return re.fullmatch(r"[vV]?\d{1,9}(\.\d{1,9})*", text) is not None
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", text)))
+
+
+def _padded(version: tuple[int, ...], like: tuple[int, ...]) -> tuple[int, ...]:
+    return version + (0,) * (len(like) - len(version))
+
+
+def _inventory(shelf: Shelf, parsed: Selector) -> str:
+    keys = dict.fromkeys(["model", "profile", "gpu", "sdk", *(c.key for c in parsed.conditions)])
+    lines = ["Attached:"]
+    for found in shelf.found:
+        facts = [f"{key}={'|'.join(_values(found.device, key)) or '?'}" for key in keys]
+        told = ", ".join(facts) if found.state is State.READY else found.state
+        lines.append(f"  {found.device.name}: {told}")
+    return "\n".join([*lines, *(server.problem for server in shelf.unreachable)])

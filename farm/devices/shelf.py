@@ -1,13 +1,25 @@
-"""Finds the attached devices, usable or not."""
+"""Finds the attached devices, usable or not, on one adb server or several."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
 
+from farm.adb.addresses import label_of, parse_server
 from farm.adb.link import Link
-from farm.adb.server import Attached, Server
+from farm.adb.server import Attached, Server, default_server
 from farm.devices.identity import Device, identify
+from farm.devices.profiles import Profile, load_profiles
+from farm.devices.survey import take_survey
 from farm.errors import LabError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class State(StrEnum):
@@ -50,16 +62,86 @@ class Found:
     link: Link
     device: Device
     state: State
+    boot_id: str = ""
+    aliases: tuple[str, ...] = ()  # its names and serials by other routes, such as Wi-Fi
 
     @property
     def remedy(self) -> str | None:
         return REMEDIES.get(self.state)
 
 
+@dataclass(frozen=True)
+class Unreachable:
+    name: str
+    problem: str
+    remedy: str | None
+
+
+class Shelf:
+    def __init__(self, servers: Sequence[Server], profiles: Sequence[Profile]) -> None:
+        """No servers means adb's default."""
+        self.found: list[Found] = []
+        self.unreachable: list[Unreachable] = []
+        self._labelled = bool(servers)
+        self._servers = {label_of(server): server for server in servers or [default_server()]}
+        self._profiles = profiles
+        self._libraries = list(dict.fromkeys(p for one in profiles for p in one.opencl_libraries))
+
+    def refresh(self) -> None:
+        """Look again, at all servers and devices at once."""
+        answers = at_once(self._look_at, list(self._servers))
+        self.unreachable = [answer for answer in answers if isinstance(answer, Unreachable)]
+        routes = [one for answer in answers if isinstance(answer, list) for one in answer]
+        self.found = merge_routes(routes)
+
+    def close(self) -> None:
+        for server in self._servers.values():
+            if server.tunnel:
+                server.tunnel.close()
+
+    def _look_at(self, label: str) -> list[Found] | Unreachable:
+        server = self._servers[label]
+        try:
+            if server.tunnel:
+                server.tunnel.open()
+            attached = sorted(server.attached(), key=lambda one: (one.serial, one.place or ""))
+        except LabError as error:
+            return Unreachable(label, error.problem, error.remedy)
+        return at_once(lambda one: self._examine(label, one), attached)
+
+    def _examine(self, label: str, attached: Attached) -> Found:
+        link = Link(self._servers[label], attached.serial, attached.place)
+        name = attached.serial + (f"#{attached.place}" if attached.place else "")
+        unknown = Device(
+            name=f"{name}@{label}" if len(self._servers) > 1 else name,
+            serial=attached.serial,
+            server=label if self._labelled else None,
+        )
+        state = state_of(attached.state)
+        if state is not State.READY:
+            return Found(link, unknown, state)
+        try:
+            survey = take_survey(link, self._libraries)
+        except LabError:
+            return Found(link, unknown, _why_silent(link))
+        return Found(link, identify(unknown, survey, self._profiles), state, survey.boot_id)
+
+
+@contextmanager
+def open_shelf(servers: Sequence[str] = (), profiles: Sequence[Path] = ()) -> Iterator[Shelf]:
+    """The devices on these servers. Their links work until the context ends."""
+    shelf = Shelf([parse_server(server) for server in servers], load_profiles(profiles))
+    try:
+        shelf.refresh()
+        yield shelf
+    finally:
+        shelf.close()
+
+
 def find_devices(server: Server) -> list[Found]:
-    attached = server.attached()
-    with ThreadPoolExecutor(max_workers=64) as pool:
-        return list(pool.map(lambda one: _examine(server, one), attached))
+    shelf = Shelf([], load_profiles())
+    shelf.refresh()
+    return shelf.found
 
 
 def state_of(adb_state: str) -> State:
@@ -68,15 +150,56 @@ def state_of(adb_state: str) -> State:
     return _ADB_STATES.get(adb_state, State.NOT_IN_ANDROID)
 
 
-def _examine(server: Server, attached: Attached) -> Found:
-    link = Link(server, attached.serial)
-    unknown = Device(name=attached.serial, serial=attached.serial)
-    state = state_of(attached.state)
-    if state is not State.READY:
-        return Found(link, unknown, state)
+def merge_routes(routes: Sequence[Found]) -> list[Found]:
+    """One entry for each device, by its best route: USB, an emulator's own port, then Wi-Fi."""
+    kept: dict[str, Found] = {}
+    for route in sorted(routes, key=_detour):
+        same = next((found for found in kept.values() if _same_device(found, route)), None)
+        if same:
+            aliases = dict.fromkeys([*same.aliases, route.device.name, route.device.serial])
+            kept[same.device.name] = replace(same, aliases=tuple(aliases))
+        else:
+            kept[route.device.name] = route
+    return [kept[route.device.name] for route in routes if route.device.name in kept]
+
+
+def at_once(step: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Like a thread pool's `map`, but Ctrl-C does not have to wait for a silent device."""
+
+    def work(item: Item, future: Future[Result]) -> None:
+        try:
+            future.set_result(step(item))
+        except BaseException as error:
+            future.set_exception(error)
+
+    futures: list[Future[Result]] = [Future() for _ in items]
+    for pair in zip(items, futures, strict=True):
+        threading.Thread(target=work, args=pair, daemon=True).start()
+    return [future.result() for future in futures]
+
+
+def _detour(route: Found) -> int:
+    address = route.link.network_address
+    return 0 if address is None else 1 if address.startswith("emu:") else 2
+
+
+def _same_device(one: Found, other: Found) -> bool:
+    if not one.boot_id or one.boot_id != other.boot_id:
+        return False
+    # Emulators resumed from one snapshot share a boot id too, and so do containers on one host.
+    # Only one and the same device shows, by one route, a process started by the other.
+    mark = secrets.token_hex(8)
     try:
+        shell = one.link.start(f"echo $$; read x{mark}")
+        with shell.stream:
+            pid = int(shell.receive()[1])
+            return mark in other.link.shell(f"cat /proc/{pid}/cmdline").text
+    except (LabError, ValueError):
+        return not one.device.emulator
+
+
+def _why_silent(link: Link) -> State:
+    with suppress(LabError):
         if "shell_v2" not in link.features():
-            return Found(link, unknown, State.TOO_OLD)
-        return Found(link, identify(link, unknown.name), state)
-    except LabError:
-        return Found(link, unknown, State.UNRESPONSIVE)
+            return State.TOO_OLD
+    return State.UNRESPONSIVE
