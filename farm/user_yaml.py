@@ -36,13 +36,15 @@ class Node:
     """A value and its place. The value of a key has the line of that key."""
 
     value: "str | list[Node] | dict[str, Node] | None"
-    source: str
-    line: int
+    source: str = ""  # empty for a value from the command line
+    line: int = 0
     key: str = ""  # the nearest one above the value
+    null_word: str = ""  # `null` or `~`, when that is how nothing was written
 
     def error(self, problem: str, remedy: str | None = None) -> InputError:
         key = f"{self.key}: " if self.key else ""
-        return InputError(f"{self.source}, line {self.line}: {key}{problem}", remedy)
+        place = f"{self.source}, line {self.line}: " if self.source else ""
+        return InputError(f"{place}{key}{problem}", remedy)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -53,6 +55,8 @@ class Node:
             raise self.error(error.problem, error.remedy) from None
 
     def text(self) -> str:
+        if self.null_word:
+            return self.null_word
         if not isinstance(self.value, str):
             remedy = "Put text that holds `: `, or starts with [, { or #, in single quotes."
             raise self.error(f"expected one value, but found {self._kind()}.", remedy)
@@ -60,7 +64,7 @@ class Node:
 
     def integer(self) -> int:
         if not re.fullmatch(r"[-+]?[0-9](_?[0-9]){0,19}", self.text().strip()):
-            raise self.error(f"{self.value!r} is not a whole number.")
+            raise self.error(f"{self.text()!r} is not a whole number.")
         return int(self.text())
 
     def number(self) -> float:
@@ -69,17 +73,17 @@ class Node:
         except ValueError:
             number = math.nan
         if not math.isfinite(number):
-            raise self.error(f"{self.value!r} is not a number.")
+            raise self.error(f"{self.text()!r} is not a number.")
         return number
 
     def flag(self) -> bool:
         if (flag := _FLAGS.get(self.text().strip().lower())) is None:
-            raise self.error(f"{self.value!r} is neither true nor false.")
+            raise self.error(f"{self.text()!r} is neither true nor false.")
         return flag
 
     def choice(self, choices: Collection[str]) -> str:
         if self.text() not in choices:
-            raise self.error(f"{self.value!r} is unknown.", suggestion(self.text(), choices))
+            raise self.error(f"{self.text()!r} is unknown.", suggestion(self.text(), choices))
         return self.text()
 
     def items(self) -> "list[Node]":
@@ -234,6 +238,8 @@ class _Composer:
                 raise node.error("this line is not UTF-8.", "Save the file as UTF-8.")
             if event.style or tag or event.value not in _NOTHING:
                 node = replace(node, value=event.value)
+            else:
+                node = replace(node, null_word=event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
             node = replace(node, value=list(self._children(depth)))
         else:

@@ -1,128 +1,70 @@
 """`farm run`"""
 
-import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer.core import TyperCommand
 
-from farm.cli.output import JsonFlag
-from farm.errors import InputError
-from farm.job.job import DEFAULT_RECONNECT, DEFAULT_TIMEOUT, Job
-from farm.job.matrix import expand
-from farm.job.values import parse_env, parse_list, parse_time
-from farm.runners.variant import DEFAULT_ITERATIONS, Variant
+from farm.cli.job_options import JobCommand, Request, with_job_options
+from farm.cli.output import JsonFlag, note
+from farm.errors import FarmError, InputError
 
-_RUNNER_ARGUMENTS = "farm.runner_arguments"
+if TYPE_CHECKING:
+    from farm.results.records import Results
 
+COMMAND_CLASS = JobCommand
 
-class WithRunnerArguments(TyperCommand):
-    """Keeps what follows `--` apart, so that it is never taken for the model."""
-
-    def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
-        at = args.index("--") if "--" in args else len(args)
-        ctx.meta[_RUNNER_ARGUMENTS] = tuple(args[at + 1 :])
-        return super().parse_args(ctx, args[:at])
+# To `git bisect run`, any other code below 128 would mark the commit as bad.
+_GIT_SKIP = 125
+_GIT_ABORT = 128
 
 
-COMMAND_CLASS = WithRunnerArguments
-
-
+@with_job_options
 def run(
-    context: typer.Context,
-    model: Annotated[Path | None, typer.Argument(help="An .onnx or .ort model.")] = None,
-    devices: Annotated[
-        str, typer.Option(metavar="SELECTOR", help="all, emulator, physical, or serials.")
-    ] = "all",
-    binary: Annotated[
-        list[Path] | None,
-        typer.Option(help="onnxruntime_perf_test; one for each ABI. Default: $FARM_PERF_TEST."),
+    request: Request,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan and the device commands; run nothing.")
+    ] = False,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Finish a run that was cut short.")
     ] = None,
-    ep: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="LIST", help="cpu (default), xnnpack, nnapi, qnn-gpu, qnn-htp, webgpu."
-        ),
-    ] = None,
-    iterations: Annotated[
-        int | None,
-        typer.Option(min=1, help=f"Inferences in each launch. Default: {DEFAULT_ITERATIONS}."),
-    ] = None,
-    duration: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Infer for this long instead: 90s, 10m, 2h.")
-    ] = None,
-    launches: Annotated[
-        int | None,
-        typer.Option(min=1, help="Processes on each device. Default: one for each data set."),
-    ] = None,
-    timeout: Annotated[
-        str, typer.Option(metavar="TIME", help="A launch with no progress for this long is hung.")
-    ] = f"{DEFAULT_TIMEOUT:g}s",
-    reconnect: Annotated[
-        str, typer.Option(metavar="TIME", help="How long to wait for a device that went away.")
-    ] = f"{DEFAULT_RECONNECT:g}s",
-    threads: Annotated[int | None, typer.Option(min=1, help="Threads for each inference.")] = None,
-    dim: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=N", help="The size of a free dimension.")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the generated inputs.")] = 0,
-    data_sets: Annotated[int, typer.Option(min=1, help="How many data sets to generate.")] = 1,
-    inputs: Annotated[
-        list[Path] | None, typer.Option(help="Your own inputs: .npz, .npy, .pb or a test-case dir.")
-    ] = None,
-    push: Annotated[
-        list[Path] | None, typer.Option(help="A file or folder for the launch's current folder.")
-    ] = None,
-    env: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="An environment variable.")
-    ] = None,
-    symbols: Annotated[
-        list[Path] | None, typer.Option(help="Unstripped files, or a folder of them.")
-    ] = None,
-    ndk: Annotated[Path | None, typer.Option(help="The NDK whose ndk-stack to use.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="The run folder. Default: farm-runs/<time>.")
-    ] = None,
+    git_bisect: Annotated[
+        bool, typer.Option("--git-bisect", help="Exit with the codes that `git bisect run` reads.")
+    ] = False,
     json: JsonFlag = False,
 ) -> None:
     """Run a model on devices, and explain each failure.
 
-    Arguments after `--` go to onnxruntime_perf_test.
+    With no model, the job is read from ./farm.yaml, and flags override it. An option that names
+    files or K=V can be repeated. Arguments after `--` go to the runner's program.
     """
+    if dry_run:
+        from farm.cli.running import show_plan
+
+        if resume:
+            raise InputError("Both --dry-run and --resume are given.", "Choose one.")
+        show_plan(request.job, json=json)
+    elif git_bisect:
+        raise typer.Exit(_verdict_for_git(request, resume, json))
+    else:
+        raise typer.Exit(_launch(request, resume, json).exit_code)
+
+
+def _launch(request: Request, resume: Path | None, json: bool) -> "Results":
+    if resume:
+        from farm.cli.running import resume_and_report
+
+        return resume_and_report(resume, json=json, delivery=request.delivery_alone("--resume"))
+    job = request.job  # a mistake in it is reported before the engine is loaded
     from farm.cli.running import run_and_report
-    from farm.models.cases import parse_dims
 
-    if iterations and duration:
-        raise InputError("Both --iterations and --duration are given.", "Choose one.")
-    if not binary and (default := os.environ.get("FARM_PERF_TEST")):
-        binary = [Path(default)]
-    base = Variant(
-        name=model.stem if model else "",
-        model=model and model.absolute(),
-        binaries=_absolute(binary),
-        iterations=None if duration else iterations or DEFAULT_ITERATIONS,
-        duration=parse_time(duration, "--duration") if duration else None,
-        threads=threads,
-        seed=seed,
-        dims=parse_dims(dim or ()),
-        inputs=_absolute(inputs),
-        data_sets=data_sets,
-        push=_absolute(push),
-        env=parse_env(env or ()),
-        arguments=context.meta[_RUNNER_ARGUMENTS],
-    )
-    job = Job(
-        variants=expand(base, parse_list(ep or ()) or ["cpu"]),
-        devices=devices,
-        launches=launches,
-        timeout=parse_time(timeout, "--timeout"),
-        reconnect=parse_time(reconnect, "--reconnect"),
-        symbols=_absolute(symbols),
-        ndk=ndk and ndk.absolute(),
-    )
-    raise typer.Exit(run_and_report(job, out, json=json).exit_code)
+    return run_and_report(job, request.out, json=json, delivery=request.delivery)
 
 
-def _absolute(paths: list[Path] | None) -> tuple[Path, ...]:
-    return tuple(path.absolute() for path in paths or ())
+def _verdict_for_git(request: Request, resume: Path | None, json: bool) -> int:
+    try:
+        return _launch(request, resume, json).git_bisect_exit_code
+    except (FarmError, OSError) as error:
+        note(f"error: {error}")
+        # A commit that does not build leaves no binary, which is bad input.
+        return _GIT_SKIP if isinstance(error, InputError) else _GIT_ABORT

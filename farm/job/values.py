@@ -1,9 +1,15 @@
-"""Values that users type: times, lists and environment variables."""
+"""Reads the values that users type, alike on the command line and in a job file."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from farm.errors import InputError
+
+if TYPE_CHECKING:
+    from farm.user_yaml import Node
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -12,28 +18,137 @@ def parse_time(text: str, option: str) -> float:
     """`90`, `90s`, `10m` or `2h`, in seconds."""
     found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smh]?)", text.strip().lower())
     if not found or float(found[1]) == 0:
-        raise InputError(f"{option} {text!r} is not a time.", "Write 90, 90s, 10m or 2h.")
+        raise InputError(f"{option} {text!r} is not a time.".lstrip(), "Write 90, 90s, 10m or 2h.")
     return float(found[1]) * _SECONDS[found[2]]
-
-
-def parse_list(texts: Iterable[str]) -> tuple[str, ...]:
-    """The items of a repeated option whose values are separated by commas, each once."""
-    items = (item.strip() for text in texts for item in text.split(","))
-    return tuple(dict.fromkeys(filter(None, items)))
-
-
-def parse_env(texts: Iterable[str]) -> dict[str, str]:
-    env = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals or not is_variable_name(name):
-            raise InputError(
-                f"--env {text!r} is not NAME=VALUE.",
-                "A name has letters, digits and underscores, and starts with no digit.",
-            )
-        env[name] = value
-    return env
 
 
 def is_variable_name(name: str) -> bool:
     return name.isascii() and name.isidentifier()
+
+
+def text(node: "Node") -> str:
+    if "\0" in node.text():
+        raise node.error("a value cannot hold a NUL character.")
+    return node.text()
+
+
+def word(node: "Node") -> str:
+    if not text(node).strip():
+        raise node.error("the value is empty.")
+    return node.text().strip()
+
+
+def flag(node: "Node") -> bool:
+    return node.flag()
+
+
+def time(node: "Node") -> float:
+    typed = node.text()
+    with node.blamed():
+        return parse_time(typed, "")
+
+
+def wait(node: "Node") -> float:
+    """A time that may be zero."""
+    return 0.0 if re.fullmatch(r"0+(\.0+)? ?[smh]?", node.text().strip()) else time(node)
+
+
+def whole(least: int, most: int = 2**31 - 1) -> Callable[["Node"], int]:
+    def read(node: "Node") -> int:
+        if not least <= (value := node.integer()) <= most:
+            raise node.error(f"{value} is not between {least} and {most:,}.")
+        return value
+
+    return read
+
+
+def amount(node: "Node") -> float:
+    if node.number() < 0:
+        raise node.error(f"{node.text()} is negative.")
+    return node.number()
+
+
+def one_of(*choices: str, unset: str | None = None) -> Callable[["Node"], str | None]:
+    """A choice. The word `unset` gives None, so that a matrix can hold the default too."""
+
+    def read(node: "Node") -> str | None:
+        choice = replace(node, value=word(node).lower()).choice([*choices, *filter(None, [unset])])
+        return None if choice == unset else choice
+
+    return read
+
+
+def threads(node: "Node") -> int | None:
+    return None if node.value == "default" else whole(1, 1024)(node)
+
+
+def backend(node: "Node") -> str:
+    return word(node).lower()
+
+
+def pattern(node: "Node") -> str:
+    try:
+        re.compile(text(node))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise node.error(f"this is not a regular expression: {error}.") from None
+    return node.text()
+
+
+def emulator(node: "Node") -> str:
+    if isinstance(node.value, dict):
+        return ",".join(f"{key}={word(value)}" for key, value in node.value.items())
+    return word(node)
+
+
+def pairs(node: "Node") -> "dict[str, Node]":
+    """A mapping, or a list of NAME=VALUE."""
+    found: dict[str, Node] = {}
+    for item in node.items():
+        if isinstance(item.value, dict):
+            found |= item.value
+            continue
+        name, equals, value = text(item).partition("=")
+        if not equals or not name.strip():
+            raise item.error(f"{item.text()!r} is not NAME=VALUE.")
+        found[name.strip()] = replace(item, value=value)
+    return found
+
+
+def settings(node: "Node") -> dict[str, str]:
+    return {
+        name: "" if item.value is None and not item.null_word else text(item)
+        for name, item in pairs(node).items()
+    }
+
+
+def environment(node: "Node") -> dict[str, str]:
+    for name, item in pairs(node).items():
+        if not is_variable_name(name):
+            raise item.error(
+                f"{name!r} cannot be the name in NAME=VALUE.",
+                "A name has letters, digits and underscores, and starts with no digit.",
+            )
+    return settings(node)
+
+
+def dims(node: "Node") -> dict[str, int]:
+    return {name: whole(0, 2**63 - 1)(item) for name, item in pairs(node).items()}
+
+
+def arguments(node: "Node") -> tuple[str, ...]:
+    """A list, or one line that is split as a shell would."""
+    if not isinstance(node.value, str):
+        return tuple(map(_argument, node.items()))
+    try:
+        return tuple(shlex.split(text(node)))
+    except ValueError:
+        raise node.error("a quotation is not closed.", "Write the arguments as a list.") from None
+
+
+def _argument(node: "Node") -> str:
+    # To YAML, a placeholder such as {model} without quotes is a mapping with one empty key.
+    if isinstance(node.value, dict) and len(node.value) == 1:
+        ((name, inner),) = node.value.items()
+        if inner.value is None and name.isidentifier():
+            return f"{{{name}}}"
+    return text(node)

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.errors import InputError
-from farm.job.values import parse_env, parse_list, parse_time
+from farm.job.values import arguments, environment, parse_time
+from farm.user_yaml import Node, parse_yaml
 
 
 @settings(derandomize=True)
@@ -19,16 +20,24 @@ def test_what_is_no_time(text):
 
 
 @settings(derandomize=True)
-@given(st.text())
+@given(st.text(st.characters(exclude_characters="\0")))
 def test_a_value_is_kept_as_it_is(value):
-    assert parse_env([f"A_1={value}"]) == {"A_1": value}
+    assert environment(Node(f"A_1={value}")) == {"A_1": value}
 
 
 @pytest.mark.parametrize("text", ["A", "=1", "1A=1", "A B=1", "$(x)=1", "é=1"])
 def test_what_is_no_variable(text):
     with pytest.raises(InputError, match="NAME=VALUE"):
-        parse_env([text])
+        environment(Node(text))
 
 
-def test_lists_may_be_repeated():
-    assert parse_list(["cpu, nnapi,", "cpu,webgpu"]) == ("cpu", "nnapi", "webgpu")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[-m, {model}, 'a b', 010, null]",
+        "-m {model} 'a b' 010 null",
+        """'-m {model} "a b" 010 null'""",
+    ],
+)
+def test_arguments_as_a_list_or_a_line(text):
+    assert arguments(parse_yaml(text, "f")) == ("-m", "{model}", "a b", "010", "null")

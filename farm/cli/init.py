@@ -1,0 +1,44 @@
+"""`farm init`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.output import note
+from farm.errors import InputError
+from farm.text import plural
+
+
+def init(
+    path: Annotated[
+        Path, typer.Argument(help="The job file to write, or a folder for farm.yaml.")
+    ] = Path("farm.yaml"),
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
+) -> None:
+    """Write a commented job file to start from, with the models found beside it."""
+    from farm.job.starter import models_near, starter_text
+
+    if path.is_dir():
+        path /= "farm.yaml"
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(
+            f"{path} is neither a folder nor the name of a job file.",
+            "The name must end in .yaml. Models beside it are found without being named.",
+        )
+    models = models_near(path.parent)
+    text = starter_text(models, path.parent)
+    try:
+        with path.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(
+            f"{path} already exists.", "Edit it, or replace it with --force."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    target = [] if path == Path("farm.yaml") else [str(path)]
+    note(f"Wrote {path}" + (f", with {plural(len(models), 'model')}." if models else "."))
+    first = "Choose what runs them" if models else "Name your model and what runs it"
+    note(f"{first} there, then check it with: {shlex.join(['farm', 'run', *target, '--dry-run'])}")

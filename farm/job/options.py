@@ -1,0 +1,177 @@
+"""Every option of a job. The flags, the keys of a job file and `--help` come from this table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from farm.job import sources, values
+from farm.job.job import Job
+from farm.job.values import one_of, whole
+from farm.runners.variant import Variant
+
+if TYPE_CHECKING:
+    from farm.user_yaml import Node
+
+
+class Shape(Enum):
+    ONE = auto()
+    SWITCH = auto()
+    MANY = auto()  # the option is repeated
+    LIST = auto()  # repeated, or separated by commas
+    PAIRS = auto()  # NAME=VALUE, repeated; a later layer overrides name by name
+    WHOLE = auto()  # one value, which is a list itself
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str  # the flag without its dashes, and the key in a job file
+    metavar: str
+    read: Callable[["Node"], object]
+    help: str
+    shape: Shape = Shape.ONE
+    plural: str | None = None  # another key for it
+    stored_as: str | None = None  # the field, when it has another name
+    multiplies: bool = False  # each value makes a variant
+    unset: str = "default"  # the word for None among those values
+    runner: str | None = None  # the only one that it applies to
+
+    @property
+    def field(self) -> str:
+        return self.stored_as or self.name.replace("-", "_")
+
+
+def _switch(name: str, help: str, runner: str | None = None) -> Option:
+    return Option(name, "", values.flag, help, Shape.SWITCH, runner=runner)
+
+
+def _repeated(
+    name: str, plural: str, metavar: str, read: Callable[["Node"], object], help: str
+) -> Option:
+    return Option(name, metavar, read, help, Shape.MANY, plural, plural.replace("-", "_"))
+
+
+# fmt: off
+GROUPS: dict[str, tuple[Option, ...]] = {
+    "What to run": (
+        Option("runner", "NAME", values.word,
+               "perf_test (default), exec, probe, mace, tflite, mnn or llama."),
+        _repeated("binary", "binaries", "PATH", sources.source,
+                  "The executable, or its URL; one for each ABI. Default for perf_test: "
+                  "$FARM_PERF_TEST."),
+        Option("ort", "RELEASE", sources.release,
+               "Run the probe on this ONNX Runtime: a version, or an AAR, APK, wheel or folder. "
+               "Each makes a variant.", Shape.MANY, multiplies=True, runner="probe"),
+        Option("push", "PATH", sources.source,
+               "A file or folder for the launch's current folder.", Shape.MANY),
+        Option("env", "K=V", values.environment, "An environment variable.", Shape.PAIRS),
+        Option("args", "", values.arguments, "", Shape.WHOLE, "arguments", "arguments"),
+        Option("only", "PATTERN", values.word,
+               "Keep the variants whose name, or a part of it, matches.", Shape.LIST),
+    ),
+    "How much": (
+        Option("iterations", "N", whole(1), "Inferences in each launch. Default: 100."),
+        Option("duration", "TIME", values.time, "Infer for this long instead: 90s, 10m, 2h."),
+        Option("launches", "N", whole(1),
+               "Processes for each device and variant. Default: one for each data set."),
+        Option("timeout", "TIME", values.time,
+               "A launch with no progress for this long is hung. Default: 300s."),
+    ),
+    "Runtime (each item of a LIST makes a variant)": (
+        Option("ep", "LIST", values.backend,
+               "cpu (default), xnnpack, nnapi, qnn-gpu, qnn-htp, webgpu, or a preset's backend.",
+               Shape.LIST, "backends", multiplies=True),
+        Option("ep-option", "K=V", values.settings, "An option of the backend.",
+               Shape.PAIRS, "ep-options", "ep_options"),
+        Option("qnn", "PATH", sources.local, "A QNN SDK, or a folder of its libraries."),
+        Option("threads", "LIST", values.threads, "Threads for each inference, or `default`.",
+               Shape.LIST, multiplies=True),
+        Option("optimization", "LIST", one_of("off", "basic", "extended", "all", unset="default"),
+               "Graph optimization: off, basic, extended, all or default.",
+               Shape.LIST, multiplies=True),
+        Option("arena", "", values.flag, "Use the runtime's memory arena. Default: on.",
+               Shape.SWITCH, multiplies=True),
+        Option("kernel-cache", "LIST", one_of("warm", "cold"),
+               "warm (default) keeps compiled GPU kernels between launches; cold does not.",
+               Shape.LIST, multiplies=True),
+        Option("memcheck", "LIST",
+               one_of("malloc-debug", "scudo", "gwp-asan", "hwasan", "mte", unset="none"),
+               "malloc-debug, scudo, gwp-asan, hwasan, mte or none.",
+               Shape.LIST, multiplies=True, unset="none"),
+    ),
+    "Inputs": (
+        Option("dim", "NAME=N", values.dims, "The size of a free dimension.",
+               Shape.PAIRS, "dims", "dims"),
+        Option("seed", "N", whole(0, 2**64 - 1), "Seed of the generated inputs. Default: 0."),
+        Option("data-sets", "N", whole(1), "How many data sets to generate. Default: 1."),
+        Option("inputs", "PATH", sources.source,
+               "Your own inputs: .npz, .npy, .pb or a test-case dir.", Shape.MANY),
+    ),
+    "With --runner exec": (
+        Option("progress-pattern", "REGEX", values.pattern,
+               "Finds the count of iterations in a line of output.", runner="exec"),
+        Option("latency-pattern", "REGEX", values.pattern,
+               "Finds a latency in ms in a line of output.", runner="exec"),
+    ),
+    "With the probe": (
+        _switch("check-outputs", "Compare outputs with the given ones, or the CPU's.", "probe"),
+        Option("tolerance", "X", values.amount,
+               "How far outputs may differ. Default: what suits each type.", runner="probe"),
+        _switch("cycle-data-sets", "Move between the data sets inside each launch.", "probe"),
+        _switch("edge-values", "Also feed zeros, extremes and NaN.", "probe"),
+        Option("stress", "LIST", one_of("session", "env", "unload", "threads"),
+               "session, env, unload, threads.", Shape.LIST, runner="probe"),
+    ),
+    "Devices": (
+        Option("devices", "SELECTOR", values.word,
+               "all (default), emulator, physical, serials or profiles, narrowed by conditions: "
+               "'physical,sdk>=24'.", Shape.MANY),
+        _repeated("server", "servers", "ADDRESS", values.word,
+                  "An adb server: HOST:PORT or ssh://user@host."),
+        Option("profiles", "DIR", sources.local, "Your own device profiles.", Shape.MANY),
+        _repeated("avd", "avds", "NAME", values.word, "Boot this AVD for the run."),
+        _repeated("emulator", "emulators", "SPEC", values.emulator,
+                  "Create and boot an emulator: api=34,target=google_apis."),
+        Option("boot-timeout", "TIME", values.time,
+               "How long an emulator may take to boot. Default: 10m."),
+        Option("reconnect", "TIME", values.wait,
+               "How long to wait for a device that went away. Default: 180s."),
+        Option("lease-wait", "TIME", values.wait,
+               "How long to wait for a device that someone else holds. Default: 10m."),
+    ),
+    "Heat and power": (
+        _switch("gates", "Wait for a hot or drained phone. Default: on."),
+        Option("max-temperature", "C", values.amount, "Of the battery. Default: 42."),
+        Option("min-battery", "PERCENT", whole(0, 100), "Default: 20."),
+        Option("gate-wait", "TIME", values.wait, "How long to wait at a gate. Default: 15m."),
+        _switch("pin-big-cores", "Run on the fastest cores only."),
+        _switch("fixed-performance", "Use Android's fixed-performance mode during the run."),
+    ),
+    "Crashes": (
+        Option("symbols", "PATH", sources.source,
+               "Unstripped files, or a folder of them.", Shape.MANY),
+        Option("ndk", "DIR", sources.local, "The NDK to use."),
+        Option("symbolizer", "NAME", one_of("auto", "ndk-stack", "llvm"),
+               "auto (default), ndk-stack or llvm."),
+        _repeated("known-signature", "known-signatures", "TEXT", values.word,
+                  "A crash that is reported but does not fail the job."),
+        Option("rules", "PATH", sources.local, "Your own diagnosis rules.", Shape.MANY),
+    ),
+    "Results": (
+        Option("out", "DIR", sources.place, "The run folder. Default: farm-runs/<time>."),
+        _switch("csv", "Also write the launches as CSV."),
+        Option("webhook", "URL", values.text, "Post the verdict here. Default: $FARM_WEBHOOK."),
+    ),
+}
+# fmt: on
+
+
+def _stored_in(record: type) -> tuple[Option, ...]:
+    names = {each.name for each in fields(record)}
+    return tuple(option for option in OPTIONS.values() if option.field in names)
+
+
+OPTIONS = {option.name: option for group in GROUPS.values() for option in group}
+VARIANT_OPTIONS = _stored_in(Variant)
+JOB_OPTIONS = _stored_in(Job)
+AXES = tuple(option for option in VARIANT_OPTIONS if option.multiplies)

@@ -1,0 +1,103 @@
+"""The files that a job names: paths, and URLs that are fetched once the job is known to be good."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from farm.job.values import text, word
+
+if TYPE_CHECKING:
+    from farm.user_yaml import Node
+
+SOURCE_KEYS = ("path", "url", "sha256")
+
+_URL = re.compile(r"\s*https?://", re.IGNORECASE)
+_NUMBER = r"v?[0-9]+(\.[0-9]+)*(-(rc|dev|alpha|beta)[\w.-]*)?|latest"
+_VERSION = re.compile(rf"({_NUMBER})(\.\.({_NUMBER}))?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    typed: str
+    path: Path | None = None  # None for a URL
+    sha256: str | None = None
+    node: "Node" = field(compare=False)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The folders and the name, without what may be secret in a URL."""
+        if self.path is not None:
+            return self.path.parts[1:] or ("root",)
+        from farm.downloads import public_url
+
+        return PurePosixPath(unquote(public_url(self.typed))).parts[1:] or ("download",)
+
+    def fetch(self, say: Callable[[str], None]) -> Path:
+        if self.path is None:
+            from farm.downloads import download
+
+            with self.node.blamed():
+                return download(self.typed, sha256=self.sha256, say=say)
+        # What a flag names is checked where it is used, which can say more.
+        if self.node.source and not os.path.exists(self.path):  # noqa: PTH110 (it never raises)
+            remedy = "A path in a job file is relative to that file, and holds no $VARIABLE."
+            raise self.node.error(f"{self.path} does not exist.", remedy)
+        if self.sha256 and self.path.is_file():
+            with self.path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            if digest != self.sha256:
+                raise self.node.error(f"{self.path} has the sha256 {digest}, not {self.sha256}.")
+        return self.path
+
+
+def place(node: "Node") -> Path:
+    """An absolute path, which need not exist. In a file, it is relative to that file."""
+    word(node)
+    typed = os.path.expanduser(node.text())  # noqa: PTH111 (an unknown ~user stays a name)
+    path = Path(node.source).parent.absolute() / typed
+    if node.source and "\\" in typed and not os.path.exists(path):  # noqa: PTH110
+        return place(replace(node, value=node.text().replace("\\", "/")))  # written on Windows
+    return path
+
+
+def local(node: "Node") -> Source:
+    if _URL.match(text(node)):
+        raise node.error("this takes a path, not a URL.")
+    return Source(typed=node.text(), path=place(node), node=node)
+
+
+def source(node: "Node") -> Source:
+    """A path, a URL that may end in `#sha256=HEX`, or a mapping of `SOURCE_KEYS`."""
+    if isinstance(node.value, dict):
+        return source_from(node, node.mapping(SOURCE_KEYS))
+    if not _URL.match(text(node)):
+        return local(node)
+    url, pinned, digest = node.text().strip().partition("#sha256=")
+    sha256 = _checksum(replace(node, value=digest)) if pinned else None
+    return Source(typed=url, sha256=sha256, node=node)
+
+
+def source_from(node: "Node", entries: "dict[str, Node]") -> Source:
+    places = [entries[key] for key in ("path", "url") if key in entries]
+    if len(places) != 1:
+        raise node.error("give either `path` or `url`.")
+    found = source(replace(places[0], value=places[0].text()))
+    return replace(found, sha256=_checksum(entries["sha256"])) if "sha256" in entries else found
+
+
+def release(node: "Node") -> str | Source:
+    """A version as it was typed, or else a file. A folder named like a version takes `./`."""
+    if isinstance(node.value, str) and _VERSION.fullmatch(node.value.strip()):
+        return node.value.strip()
+    return source(node)
+
+
+def _checksum(node: "Node") -> str:
+    if not re.fullmatch("[0-9a-f]{64}", digest := node.text().strip().lower()):
+        raise node.error(f"{digest!r} is not a sha256.", "It has 64 hexadecimal digits.")
+    return digest
