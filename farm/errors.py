@@ -34,3 +34,7 @@ class LabError(FarmError):
 
 class LinkError(LabError):
     """The way to a device broke or timed out. The same call may work later."""
+
+
+class StorageFullError(LabError):
+    """A device has no space left. The same call may work later."""

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from farm.adb.stream import Stream
-from farm.errors import InputError, LabError, LinkError
+from farm.errors import InputError, LabError, LinkError, StorageFullError
 
 STALL_TIMEOUT = 30.0
+NO_SPACE = "No space left"
 _HEADER = struct.Struct("<4sI")
 _STAT = struct.Struct("<4sIII")
 _CHUNK = 64 * 1024  # the protocol's limit
@@ -119,10 +120,10 @@ def _read_receipts(stream: Stream, uploads: Sequence[Upload], timeout: float) ->
             raise _refusal(stream, f"write {upload.destination}", size)
 
 
-def _refusal(stream: Stream, action: str, size: int) -> TransferError:
+def _refusal(stream: Stream, action: str, size: int) -> LabError:
     reason = stream.read(min(size, _CHUNK)).decode(errors="replace")
-    remedy = "Free some space on the device." if "No space left" in reason else None
-    return TransferError(f"Cannot {action} on {stream.peer}: {reason}.", remedy)
+    problem = f"Cannot {action} on {stream.peer}: {reason}."
+    return StorageFullError(problem) if NO_SPACE in reason else TransferError(problem)
 
 
 def _request(kind: bytes, text: str) -> bytes:

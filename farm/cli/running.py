@@ -1,43 +1,104 @@
 """What the commands that launch things share: progress, interruption and the closing account."""
 
 import signal
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from shlex import join, quote
+from types import FrameType
 
-from farm.cli.output import console
+from farm.cli.output import console, note, print_json
 from farm.cli.progress import showing_progress
+from farm.engine.events import Listener
 from farm.engine.run import Run
+from farm.errors import LabError
 from farm.job.job import Job
+from farm.reports.delivery import Delivery, deliver
+from farm.reports.files import write_reports
 from farm.results.documents import results_fields, to_json
 from farm.results.records import Results
+from farm.text import plural, printable
+
+Begin = Callable[[Listener], Run]
+_NOWHERE_ELSE = Delivery()
 
 
-def run_and_report(job: Job, out: Path | None, *, json: bool = False) -> Results:
-    with showing_progress() as listener:
-        run = Run(job, out, listener)
-        with stopping_on_signals(run.stop):
-            try:
-                run.launch_job()
-            finally:
-                results = run.close()
+def run_and_report(
+    job: Job, out: Path | None, *, json: bool = False, delivery: Delivery = _NOWHERE_ELSE
+) -> Results:
+    return _carry_out(partial(Run.start, job, out), json, delivery)
+
+
+def resume_and_report(
+    folder: Path, *, json: bool = False, delivery: Delivery = _NOWHERE_ELSE
+) -> Results:
+    return _carry_out(partial(Run.resume, folder), json, delivery)
+
+
+def show_plan(job: Job, *, json: bool = False) -> None:
+    from farm.engine.plan import plan_job
+
+    steps = plan_job(job, note)
+    if json:
+        print_json(plan=steps)
+        return
+    for step in steps:
+        what = f"skipped. {step.skipped}" if step.skipped else plural(step.launches, "launch")
+        lines = [f"{step.device or 'Each device'}  {step.variant}: {what}"]
+        lines += [f"  push {host} -> {place}" for place, host in step.files.items()]
+        for command in step.commands:
+            env = " ".join(f"{name}={quote(value)}" for name, value in command.env.items())
+            lines.append(f"  cd {quote(command.folder)} && {env} {join(command.arguments)}")
+        print(printable("\n".join(lines)))
+
+
+def _carry_out(begin: Begin, json: bool, delivery: Delivery) -> Results:
+    with attended(begin, delivery) as run:
+        run.launch_job()
+    results = run.results
     if json:
         print(to_json(results_fields(results), indent=2))
     else:
         from farm.reports.terminal import print_results
 
         print_results(console(), results, run.folder.path)
+    if not results.run.finished:
+        note(f"To finish the run: {_resume_command(run)}")
+    deliver(results, run.folder, delivery, note)
     return results
 
 
 @contextmanager
-def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C and SIGTERM end the launches, and leave time to save the results."""
+def attended(begin: Begin, delivery: Delivery = _NOWHERE_ELSE) -> Iterator[Run]:
+    """Begin a run and show its progress. However it ends, close it and write its reports."""
+    with showing_progress() as listener:
+        with _on_signals(signal.default_int_handler):
+            run = begin(listener)
+        # From here on, Ctrl-C and SIGTERM end the launches and leave time to save the results.
+        with _on_signals(lambda *_: run.stop.set()):
+            try:
+                try:
+                    yield run
+                finally:
+                    write_reports(run.close(), run.folder, delivery)
+            except OSError as error:
+                raise LabError(
+                    f"Cannot write to {run.folder.path}: {error.strerror or error}.",
+                    f"Nothing is lost. Put that right, then finish with: {_resume_command(run)}",
+                ) from error
+
+
+def _resume_command(run: Run) -> str:
+    return f"farm run --resume {quote(str(run.folder.path))}"
+
+
+@contextmanager
+def _on_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
     numbers = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    before = [signal.signal(number, handler) for number in numbers]
     try:
         yield
     finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
+        for number, earlier in zip(numbers, before, strict=True):
+            signal.signal(number, earlier)

@@ -1,10 +1,12 @@
 """A launch in flight: its output so far, and what its marks have said."""
 
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from farm.engine.batch import Order
 from farm.results.latency import LatencyMeter
+from farm.results.samples import Samples
 from farm.runners.contract import Reader
 
 _LONGEST_LINE = 1 << 20
@@ -23,8 +25,12 @@ class Attempt:
     hung: bool = False
     rebooted: bool = False
     output_has_gap: bool = False
+    gpu_faults: int | None = None
+    memory_kb: Samples = field(default_factory=Samples)
+    temperatures_c: Samples = field(default_factory=Samples)
     latency: LatencyMeter = field(default_factory=LatencyMeter)
     _unfinished_line: bytes = b""
+    _seen_at: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -43,6 +49,11 @@ class Attempt:
     def end_output(self) -> None:
         self._read(self._unfinished_line)
         self._unfinished_line = b""
+
+    def note_temperature(self, celsius: float | None) -> None:
+        if celsius is not None:
+            seconds = time.monotonic() - self._seen_at
+            self.temperatures_c.add(self.reader.iterations_done, seconds, celsius)
 
     def keep(self, name: str, content: bytes) -> None:
         (self.folder / name).write_bytes(content)

@@ -8,11 +8,11 @@ from shlex import quote
 
 from farm.adb.link import Link
 from farm.adb.sync import Upload
-from farm.engine.payload import RUNS, Recipe
-from farm.engine.scripts import render_script
-from farm.engine.statuses import FATAL_SIGNALS
+from farm.devices.layout import BOOT_ID, RUNS
+from farm.devices.scripts import render_script
+from farm.engine.payload import Recipe
+from farm.engine.statuses import FATAL_SIGNALS, KILLED
 
-BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _WATCHDOG_PERIOD = 5
 
 
@@ -26,6 +26,7 @@ class Order:
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
+    run_id: str
     folder: str
     token: str
     boot_id: str
@@ -39,18 +40,31 @@ def new_token() -> str:
 def place_batch(
     link: Link,
     run_id: str,
-    orders: Sequence[Order],
-    recipes: Sequence[Recipe],
+    launches: Sequence[tuple[Order, Recipe]],
     abandon_after: float,
+    cores: str | None = None,
 ) -> Batch:
-    """Put a batch on the device. It starts when it is first followed."""
+    """Put a batch on the device. It starts when it is first followed, if the run has the lease."""
     batch = Batch(
+        run_id=run_id,
         folder=f"{RUNS}/{run_id}/batch-{secrets.token_hex(4)}",
         token=new_token(),
-        boot_id=link.check(f"cat {BOOT_ID}", "read the boot id").strip(),
-        orders=tuple(orders),
+        boot_id=link.check(f"read -r boot <{BOOT_ID} && echo $boot", "read the boot id").strip(),
+        orders=tuple(order for order, _ in launches),
     )
-    script = _supervisor_script(batch, recipes, abandon_after)
+    distinct = {id(recipe): recipe for _, recipe in launches}
+    names = {key: f"command_{number}" for number, key in enumerate(distinct)}
+    script = render_script(
+        "supervise",
+        batch=batch,
+        recipes={names[key]: recipe for key, recipe in distinct.items()},
+        launches=[(names[id(recipe)], recipe.command.needs_log) for _, recipe in launches],
+        cores=cores,
+        fatal_statuses=list(FATAL_SIGNALS),
+        killed_status=KILLED,
+        abandon_after=math.ceil(abandon_after),
+        watchdog_period=min(_WATCHDOG_PERIOD, math.ceil(abandon_after)),
+    )
     files = {
         "supervise.sh": script.encode(errors="surrogateescape"),
         "heartbeat": b"0\n",
@@ -60,27 +74,10 @@ def place_batch(
     return batch
 
 
+def halt_batch(link: Link, batch: Batch) -> None:
+    """End the batch's processes, and leave what they wrote for a resumed run."""
+    link.shell(f"sh {quote(batch.folder)}/supervise.sh halt")
+
+
 def remove_batch(link: Link, batch: Batch) -> None:
-    """End what is left of the supervisor's process group, and delete the batch."""
-    folder = quote(batch.folder)
-    link.shell(
-        f"read -r boot <{BOOT_ID}; read -r group <{folder}/supervisor && "
-        # A pid stays reserved while its group lives, so a live one elsewhere is a stranger's.
-        f'[ "$boot" = {quote(batch.boot_id)} ] && '
-        f"{{ [ ! -e /proc/$group ] || [ /proc/$group/cwd -ef {folder} ]; }} && kill -9 -- -$group\n"
-        f"rm -rf {folder}"
-    )
-
-
-def _supervisor_script(batch: Batch, recipes: Sequence[Recipe], abandon_after: float) -> str:
-    distinct = {id(recipe): recipe for recipe in recipes}
-    names = {key: f"command_{number}" for number, key in enumerate(distinct)}
-    return render_script(
-        "supervise",
-        batch=batch,
-        recipes={names[key]: recipe for key, recipe in distinct.items()},
-        launches=[(names[id(recipe)], recipe.command.needs_log) for recipe in recipes],
-        fatal_statuses=list(FATAL_SIGNALS),
-        abandon_after=math.ceil(abandon_after),
-        watchdog_period=min(_WATCHDOG_PERIOD, math.ceil(abandon_after)),
-    )
+    link.shell(f"sh {quote(batch.folder)}/supervise.sh halt; rm -rf {quote(batch.folder)}")

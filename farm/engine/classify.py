@@ -1,9 +1,13 @@
 """Decides how a launch ended."""
 
+import re
+
 from farm.engine.attempt import Attempt
 from farm.engine.collect import Evidence
 from farm.engine.statuses import FATAL_SIGNALS, KILLED
 from farm.runners.contract import Objection, Outcome
+
+_MEMORY_KILLER = re.compile(r"(?:lowmemorykiller|lmkd) *: .*\bKill.*|Out of memory: Kill.*")
 
 
 def classify(attempt: Attempt, evidence: Evidence, timeout: float) -> Objection | None:
@@ -13,6 +17,7 @@ def classify(attempt: Attempt, evidence: Evidence, timeout: float) -> Objection 
         return Objection(
             outcome=Outcome.REBOOTED,
             reason=f"The device restarted during the launch (boot reason: {reason}).",
+            details={"boot_reason": evidence.boot_reason},
         )
     assert attempt.status is not None
     if attempt.hung:
@@ -30,8 +35,32 @@ def classify(attempt: Attempt, evidence: Evidence, timeout: float) -> Objection 
             remedy="Static executables and those with signal handlers of their own get none.",
         )
     if attempt.status == KILLED:
-        return Objection(
-            outcome=Outcome.KILLED,
-            reason="Something other than farm sent it SIGKILL, usually for lack of memory.",
-        )
+        return _killed(attempt, evidence)
     return attempt.reader.objection(attempt.status, evidence.own_log)
+
+
+def is_inconclusive(attempt: Attempt, outcome: Outcome) -> bool:
+    """A full disk silences a launch, which then looks hung or incomplete. It cannot crash one."""
+    return attempt.output_has_gap and outcome in (Outcome.HUNG, Outcome.ERROR, Outcome.FALLBACK)
+
+
+def _killed(attempt: Attempt, evidence: Evidence) -> Objection:
+    lines = _MEMORY_KILLER.findall(evidence.log)
+    own = [line for line in lines if re.search(rf"\({attempt.pid}\)|process {attempt.pid}\b", line)]
+    available = re.search(r"^MemAvailable: +(\d+) kB", evidence.meminfo, re.M)
+    samples = attempt.memory_kb.all()
+    if own:
+        reason = "The low-memory killer ended it."
+    elif lines:
+        reason = "It got SIGKILL while the low-memory killer was ending other processes."
+    else:
+        reason = "Something other than farm sent it SIGKILL, usually for lack of memory."
+    return Objection(
+        outcome=Outcome.KILLED,
+        reason=reason,
+        details={
+            "memory_kb": samples[-1][2] if samples else None,
+            "available_kb_after": int(available[1]) if available else None,
+            "memory_killer": (own or lines or [None])[-1],
+        },
+    )

@@ -2,18 +2,19 @@
 
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from farm.adb.link import Link
 from farm.crash.reading import read_crashes
 from farm.crash.records import Crash
+from farm.devices.layout import STORE
 from farm.engine.attempt import Attempt
 from farm.engine.batch import Batch
-from farm.engine.statuses import FATAL_SIGNALS
+from farm.engine.statuses import FATAL_SIGNALS, KILLED
+from farm.results.explain import lines_of_process
 
-_LOG_LINE = re.compile(r"^\d\d-\d\d [\d:.]+ +(\d+) +\d+ [VDIWEF] .*", re.M)
 _DROPBOX_ENTRY = re.compile(r"^={40}\n(?=(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\S* SYSTEM_TOMB)", re.M)
 _DROPBOX_WAIT = 3.0
 _DROPBOX_DELAY = 60  # the longest that system_server is given to file a tombstone
@@ -23,8 +24,10 @@ _DROPBOX_DELAY = 60  # the longest that system_server is given to file a tombsto
 class Evidence:
     crash: Crash | None = None
     source: str | None = None
+    related: tuple[Crash, ...] = ()  # of other processes
     log: str = ""  # of every process, while the launch ran
     own_log: str = ""
+    meminfo: str = ""
     boot_reason: str | None = None
 
 
@@ -33,27 +36,41 @@ def collect(link: Link, batch: Batch, attempt: Attempt) -> Evidence:
 
     def fetch(kind: str, name: str) -> str:
         content = link.read(f"{batch.folder}/{attempt.number}.{kind}") or b""
-        if content:
+        if content.strip():
             attempt.keep(name, content)
         return content.decode(errors="replace")
 
     log = fetch("logcat", "logcat.txt")
-    lines = _LOG_LINE.finditer(f"{fetch('followed', 'logcat-own.txt')}\n{log}")
-    own_log = "\n".join(dict.fromkeys(line[0] for line in lines if int(line[1]) == attempt.pid))
+    own_log = lines_of_process(f"{fetch('followed', 'logcat-own.txt')}\n{log}", attempt.pid)
+    related = tuple(crash for crash in read_crashes(log.split("\n")) if crash.pid != attempt.pid)
+    evidence = Evidence(log=log, own_log=own_log, related=related)
     if attempt.rebooted:
         reasons = link.shell("getprop sys.boot.reason; getprop ro.boot.bootreason").text.split()
-        return Evidence(log=log, own_log=own_log, boot_reason=next(iter(reasons), None))
-    if attempt.status in FATAL_SIGNALS or attempt.hung:
-        reports = {
-            "tombstone": fetch("tombstone", "tombstone.txt"),
-            "logcat": fetch("crash", "logcat-crash.txt"),
-        }
-        for source, text in reports.items():
-            if crash := own_crash(text, attempt):
-                return Evidence(crash=crash, source=source, log=log, own_log=own_log)
-        if crash := _from_dropbox(link, attempt):
-            return Evidence(crash=crash, source="dropbox", log=log, own_log=own_log)
-    return Evidence(log=log, own_log=own_log)
+        return replace(evidence, boot_reason=next(iter(reasons), None))
+    if attempt.status not in FATAL_SIGNALS and not attempt.hung:
+        meminfo = fetch("meminfo", "meminfo.txt") if attempt.status == KILLED else ""
+        return replace(evidence, meminfo=meminfo)
+    reports = {
+        "tombstone": fetch("tombstone", "tombstone.txt"),
+        "logcat": fetch("crash", "logcat-crash.txt"),
+    }
+    for source, text in reports.items():
+        if crash := own_crash(text, attempt):
+            return replace(evidence, crash=crash, source=source)
+    if crash := _childs_crash(related, attempt):
+        others = tuple(other for other in related if other is not crash)
+        return replace(evidence, crash=crash, source="logcat", related=others)
+    crash = _from_dropbox(link, attempt)
+    return replace(evidence, crash=crash, source="dropbox" if crash else None)
+
+
+def _childs_crash(others: Sequence[Crash], attempt: Attempt) -> Crash | None:
+    """A script passes on its child's status. Under the lease, only we run the store's code."""
+    for crash in reversed(others):
+        ours = any((frame.library or "").startswith(f"{STORE}/") for frame in crash.frames)
+        if ours and not attempt.hung and crash.signal == FATAL_SIGNALS.get(attempt.status or 0):
+            return crash
+    return None
 
 
 def own_crash(text: str, attempt: Attempt) -> Crash | None:

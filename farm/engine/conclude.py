@@ -1,10 +1,12 @@
 """Makes the record of a launch from its attempt and its evidence."""
 
+import re
 from dataclasses import replace
 
 from farm.crash.records import Crash
 from farm.crash.signature import signature_of
 from farm.crash.symbolize import with_build_ids
+from farm.devices.identity import Device
 from farm.engine.attempt import Attempt
 from farm.engine.classify import classify
 from farm.engine.collect import Evidence
@@ -13,18 +15,27 @@ from farm.engine.events import Note
 from farm.engine.payload import Payload
 from farm.engine.statuses import FATAL_SIGNALS
 from farm.results.records import Latency, Launch
+from farm.results.samples import leak_per_iteration
 from farm.runners.contract import Outcome
+from farm.runners.memcheck import memcheck_objection
+
+_DRIVER_TAGS = r"adreno|kgsl|[^:\n]*mali|pvr|imgsrv|sgpu|opencl|libcb|qnn|[^:\n]*dsprpc|fastrpc"
+_DRIVER_LINE = re.compile(rf"^[\d :.-]+ [WEF] (?i:{_DRIVER_TAGS})[^:\n]*: .{{0,500}}", re.M)
+_DRIVER_LINES_KEPT = 40
 
 
 def conclude(
-    context: Context, device: str, payload: Payload, attempt: Attempt, evidence: Evidence
+    context: Context, device: Device, payload: Payload, attempt: Attempt, evidence: Evidence
 ) -> Launch:
-    objection = classify(attempt, evidence, context.job.timeout)
+    objection = classify(attempt, evidence, context.job.timeout) or memcheck_objection(
+        payload.runner.variant, evidence.own_log
+    )
     recipe, reader = payload.recipe(attempt.order.index), attempt.reader
     summary = Latency(**reader.summary_ms) if reader.summary_ms else None
     start, end = attempt.started_at, attempt.ended_at
+    temperatures = attempt.temperatures_c.all()
     launch = Launch(
-        device=device,
+        device=device.name,
         variant=attempt.order.variant,
         index=attempt.order.index,
         outcome=Outcome.PASSED,
@@ -32,6 +43,15 @@ def conclude(
         iterations_done=reader.iterations_done,
         latency_ms=attempt.latency.summary() or summary,
         latency_curve=attempt.latency.curve(),
+        related_crashes=tuple(replace(c, signature=signature_of(c)) for c in evidence.related),
+        gpu=device.gpu,
+        gpu_driver=device.gpu_driver,
+        gpu_faults=attempt.gpu_faults,
+        driver_log=tuple(_DRIVER_LINE.findall(evidence.log)[-_DRIVER_LINES_KEPT:]),
+        memory_kb=attempt.memory_kb.all(),
+        leak_kb_per_iteration=leak_per_iteration(attempt.memory_kb.all()),
+        temperature_c=temperatures[-1][2] if temperatures else None,
+        temperatures_c=temperatures,
         data_set=recipe.data_set,
         pid=attempt.pid,
         started_at=start,
@@ -72,6 +92,5 @@ def _crash(
         return None
     if attempt.hung:
         # The signal was farm's own way of getting the stacks.
-        crash = replace(crash, signal=None, code=None, fault_address=None, abort_message=None)
-        return replace(crash, signature=signature_of(replace(crash, signal="hang")))
-    return replace(crash, signature=signature_of(crash))
+        return replace(crash, signal=None, code=None, fault_address=None, abort_message=None)
+    return crash

@@ -1,7 +1,7 @@
 """What the devices of one run share."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from farm.engine.payload import pushed_entries
 from farm.engine.store import Entry
 from farm.job.job import Job
 from farm.native.ndk import find_ndk
+from farm.results.records import RunFacts
 from farm.results.run_folder import RunFolder
 from farm.runners.catalog import prepare_runner
 from farm.runners.contract import Runner
@@ -26,13 +27,22 @@ class Preparation:
         self.pushed: dict[str, dict[str, Entry]] = {}
         self._ndk = find_ndk(job.ndk)
         self._symbolizers: dict[frozenset[tuple[str, Path]], Symbolizer] = {}
-        self.symbolizer({})
+        if job.symbols or job.symbolizer != "auto":
+            self.symbolizer({})
+        if job.rules:
+            from farm.crash.rules import load_rules
+
+            load_rules(job.rules)
         for variant in job.variants:
             self.add(variant)
 
     def add(self, variant: Variant) -> None:
         self.pushed[variant.name] = pushed_entries(variant.push)
         self.runners[variant.name] = prepare_runner(variant, self._ndk)
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for runner in self.runners.values() for note in runner.notes]
 
     def launches_of(self, variant: str) -> int:
         return self.job.launches or len(self.runners[variant].data_sets) or 1
@@ -55,7 +65,8 @@ class Context:
     prepared: Preparation
     folder: RunFolder
     emit: Listener
-    stop: threading.Event = field(default_factory=threading.Event)  # end every launch now
+    facts: Callable[[], RunFacts]
+    stop: threading.Event  # end every launch now
     enough: threading.Event = field(default_factory=threading.Event)  # start no more
     symbolizers_used: set[str] = field(default_factory=set)
 

@@ -5,9 +5,9 @@ from enum import StrEnum
 
 from farm.adb.link import Link
 from farm.adb.shell import Channel, Shell
+from farm.devices.scripts import render_script
 from farm.engine.batch import Batch, new_token
 from farm.engine.marks import Mark, MarkSplitter
-from farm.engine.scripts import render_script
 from farm.errors import LinkError
 
 _ANSWER_TIMEOUT = 15.0

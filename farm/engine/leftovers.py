@@ -7,9 +7,10 @@ from shlex import quote
 
 from farm.adb.link import Link
 from farm.adb.sync import TransferError
+from farm.devices.layout import RUNS
 from farm.engine.context import Context
 from farm.engine.events import Note
-from farm.engine.payload import RUNS, Payload
+from farm.engine.payload import Payload
 from farm.text import file_name
 
 _LARGEST_MB = 256

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from farm.adb.link import Link
-from farm.errors import LabError, LinkError
+from farm.errors import LabError, LinkError, StorageFullError
 
 Result = TypeVar("Result")
 _ATTEMPTS = 8
@@ -31,6 +31,7 @@ class Patience:
         self._budget = budget
         self._stop = stop
         self._say = say
+        self._full_since: float | None = None
         self.lost: DeviceLostError | None = None
 
     def retry(self, step: Callable[[], Result]) -> Result:
@@ -39,6 +40,9 @@ class Patience:
         while self.lost is None:
             try:
                 return step()
+            except StorageFullError:
+                self.note_storage(full=True)
+                self.pause(_PROBE_PERIOD)
             except LinkError as error:
                 attempts += 1
                 if attempts == _ATTEMPTS:
@@ -46,6 +50,20 @@ class Patience:
                 else:
                     self._await_device(error)
         raise self.lost
+
+    def note_storage(self, full: bool) -> None:
+        """Storage that fills up during a run gets the same budget as a link that breaks."""
+        if not full:
+            self._full_since = None
+        elif self._full_since is None:
+            self._full_since = time.monotonic()
+            self._say(f"Its storage is full. Waiting up to {self._budget:g} s for space.")
+        elif time.monotonic() - self._full_since > self._budget:
+            raise LabError("The device's storage stayed full.", "Free some space on it.")
+
+    def pause(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise StoppedError
 
     def _await_device(self, error: LinkError) -> None:
         if self._stop.is_set():
@@ -56,11 +74,10 @@ class Patience:
             if time.monotonic() >= deadline:
                 self.lost = DeviceLostError(
                     f"{error.problem} It did not come back within {self._budget:g} s.",
-                    "Check its cable and its battery.",
+                    "Check its cable and its battery, then finish the run with --resume.",
                 )
                 return
-            if self._stop.wait(_PROBE_PERIOD):
-                raise StoppedError
+            self.pause(_PROBE_PERIOD)
             self._link.reconnect()
         self._say("The device is back.")
 

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 from farm.devices.identity import Device
-from farm.engine.store import ROOT, Entry
+from farm.devices.layout import RUNS
+from farm.engine.digests import Digest, digest_of
+from farm.engine.store import Entry
 from farm.errors import InputError
-from farm.native.elf import read_elf
+from farm.native.elf import ElfFacts, read_elf
 from farm.runners.contract import Command, Places, Runner, Target
+from farm.runners.memcheck import memcheck_env
 from farm.text import file_name
 
-RUNS = f"{ROOT}/runs"
 _DATA_SET = "test_data_set_0"
 
 
@@ -40,6 +42,7 @@ class Payload:
         self.work = f"{RUNS}/{run_id}/work/{file_name(runner.variant.name)}"
         self._target = Target(**{fact.name: getattr(device, fact.name) for fact in fields(Target)})
         self.program = runner.program(self._target)
+        self._checker_env = memcheck_env(runner.variant, self._target, self.program)
         self._program_entry = Entry(self.program.files)
         self._data_entry = Entry(self.program.data)
         self._model_entry = Entry(runner.model_files)
@@ -60,14 +63,14 @@ class Payload:
             f"{entry.folder}/{name}": path
             for entry in (*self._pushed.values(), self._program_entry)
             for name, path in entry.files.items()
-            if _is_code(path)
+            if elf_facts(path)
         }
 
     @cached_property
     def build_ids(self) -> dict[str, str | None]:
         """By every path that a crash report may print for a pushed file."""
         ids = {
-            place: facts.build_id for place, path in self.code.items() if (facts := read_elf(path))
+            place: facts.build_id for place, path in self.code.items() if (facts := elf_facts(path))
         }
         for entry in self._pushed.values():
             for name in entry.files:
@@ -97,7 +100,9 @@ class Payload:
             work=self.work,
         )
         command = runner.command(self._target, places)
-        env = {**command.env, **runner.variant.env}
+        if runner.variant.memcheck:
+            command = replace(command, needs_log=True)  # some checkers only log what they find
+        env = {**command.env, **self._checker_env, **runner.variant.env}
         library_path = [program.folder, self.work, env.get("LD_LIBRARY_PATH", "")]
         return Recipe(
             command=command,
@@ -135,8 +140,14 @@ def _files_under(path: Path, name: str, above: frozenset[Path]) -> Iterator[tupl
             yield from _files_under(child, f"{name}/{child.name}", above | {path.resolve()})
 
 
-def _is_code(path: Path) -> bool:
+def elf_facts(path: Path) -> ElfFacts | None:
+    """None for anything but a sound ELF file: a pushed file may be anything."""
+    return _elf_facts(path, digest_of(path))
+
+
+@cache
+def _elf_facts(path: Path, _: Digest) -> ElfFacts | None:
     try:
-        return read_elf(path) is not None
+        return read_elf(path)
     except InputError:
-        return False
+        return None

@@ -3,62 +3,97 @@
 import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from farm import __version__
-from farm.adb.server import default_server
 from farm.devices.identity import Device
-from farm.devices.selectors import names_in, select
-from farm.devices.shelf import find_devices
 from farm.engine.batch import Order
 from farm.engine.context import Context, Preparation
 from farm.engine.events import Event, Listener, Note
+from farm.engine.lineup import line_up
+from farm.engine.presence import being_present
 from farm.engine.threads import in_parallel
 from farm.engine.worker import Worker
 from farm.job.job import Job
 from farm.results.records import Launch, Results, RunFacts
 from farm.results.run_folder import RunFolder
+from farm.runners.variant import Variant
 
 
 class Run:
-    """Call `launch` or `launch_job` as often as needed, and then always `close`."""
+    """Make one with `start` or `resume`, launch as often as needed, and always `close` it.
 
-    def __init__(self, job: Job, out: Path | None, listener: Listener) -> None:
+    Setting `stop`, from any thread or a signal handler, interrupts it.
+    """
+
+    results: Results  # once it is closed
+
+    def __init__(
+        self,
+        facts: RunFacts,
+        make_folder: Callable[[], RunFolder],
+        listener: Listener,
+    ) -> None:
+        self.stop = stop = threading.Event()
         self._listener = listener
         self._notes: dict[str, None] = {}
-        prepared = Preparation(job)
-        chosen = select(job.devices or "all", find_devices(default_server()))
-        self.folder = RunFolder.create(out)
-        self._context = Context(
-            id=secrets.token_hex(6), prepared=prepared, folder=self.folder, emit=self._emit
-        )
-        named = names_in(job.devices or "")
-        self._workers = {
-            found.device.name: Worker(self._context, found, found.device.name in named)
-            for found in chosen
-        }
-        self._facts = RunFacts(
-            id=self._context.id,
+        with ExitStack() as resources:
+            resources.enter_context(being_present(facts.id))
+            prepared = Preparation(facts.job)
+            look_for_more = not facts.devices or bool(facts.unreachable)
+            lineup = resources.enter_context(
+                line_up(facts.job, self._say, stop, facts.devices, look_for_more)
+            )
+            self.folder = make_folder()
+            self._context = Context(
+                id=facts.id,
+                prepared=prepared,
+                folder=self.folder,
+                emit=self._emit,
+                facts=lambda: self._facts,
+                stop=stop,
+            )
+            self._workers = {
+                found.device.name: Worker(self._context, found, required)
+                for found, required in lineup.devices
+            }
+            self._facts = replace(facts, unreachable=tuple(lineup.unreachable))
+            for note in (*lineup.unreachable.values(), *prepared.notes):
+                self._emit(Note(note))
+            self._save_facts(finished=False)
+            self._resources = resources.pop_all()
+
+    @classmethod
+    def start(cls, job: Job, out: Path | None, listener: Listener) -> Self:
+        RunFolder.check_unused(out)
+        facts = RunFacts(
+            id=secrets.token_hex(6),
             farm_version=__version__,
             started_at=datetime.now(UTC).isoformat(timespec="seconds"),
             job=job,
         )
-        for runner in prepared.runners.values():
-            for note in runner.notes:
-                self._emit(Note(note))
-        self._save_facts(finished=False)
+        return cls(facts, partial(RunFolder.create, out), listener)
+
+    @classmethod
+    def resume(cls, path: Path, listener: Listener) -> Self:
+        folder = RunFolder.open(path)
+        return cls(folder.read_facts(), lambda: folder, listener)
 
     @property
     def devices(self) -> tuple[Device, ...]:
         return tuple(worker.device for worker in self._workers.values())
 
-    @property
-    def stop(self) -> threading.Event:
-        """Set it, from any thread or a signal handler, to interrupt the run."""
-        return self._context.stop
+    def add(self, variant: Variant) -> None:
+        """Make one more variant available to `launch`. Raises `InputError` for a bad one."""
+        self._context.prepared.add(variant)
+        job = self._facts.job
+        self._facts = replace(self._facts, job=replace(job, variants=(*job.variants, variant)))
+        self._save_facts(finished=False)
 
     def launch_job(self) -> None:
         """Variants take turns, so that heat and time of day treat them alike."""
@@ -85,12 +120,16 @@ class Run:
         in_parallel(steps, self.stop)
 
     def close(self) -> Results:
-        finished = not self.stop.is_set()
-        in_parallel([worker.close for worker in self._workers.values()], self.stop)
-        self._save_facts(finished)
-        results = self.folder.results(self._facts)
-        self.folder.write_results(results)
-        return results
+        with self._resources:
+            finished = not self.stop.is_set()
+            in_parallel([worker.close for worker in self._workers.values()], self.stop)
+            self._save_facts(finished)
+            self.results = self.folder.results(self._facts)
+            self.folder.write_results(self.results)
+        return self.results
+
+    def _say(self, text: str) -> None:
+        self._listener(Note(text))
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, Note) and event.device is None:
@@ -100,11 +139,12 @@ class Run:
         self._listener(event)
 
     def _save_facts(self, finished: bool) -> None:
+        used = ", ".join(sorted(self._context.symbolizers_used))
         self._facts = replace(
             self._facts,
             devices=self.devices,
             notes=tuple(self._notes),
-            symbolizer=", ".join(sorted(self._context.symbolizers_used)) or None,
+            symbolizer=used or self._facts.symbolizer,
             finished=finished,
         )
         self.folder.write_facts(self._facts)

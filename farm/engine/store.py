@@ -10,13 +10,11 @@ from pathlib import Path
 from shlex import join, quote
 
 from farm.adb.link import Link
-from farm.adb.sync import TransferError, Upload
+from farm.adb.sync import NO_SPACE, TransferError, Upload
+from farm.devices.layout import INCOMING, STORE
 from farm.engine.digests import Digest, digest_of
-from farm.errors import LabError, LinkError
+from farm.errors import LabError, LinkError, StorageFullError
 
-ROOT = "/data/local/tmp/farm"
-STORE = f"{ROOT}/store"
-INCOMING = f"{ROOT}/incoming"
 # Stored files keep this time, so one that was written to later shows it.
 _MTIME = 1_000_000_000
 _FILES_PER_COMMAND = 100
@@ -71,7 +69,7 @@ def add(link: Link, entries: Sequence[Entry], on_sent: Callable[[int], None]) ->
     ]
     try:
         link.push(uploads, on_sent)
-    except TransferError:
+    except (TransferError, StorageFullError):
         with suppress(LinkError):
             link.shell(f"rm -rf {aside}")
         raise
@@ -90,7 +88,9 @@ def add(link: Link, entries: Sequence[Entry], on_sent: Callable[[int], None]) ->
             "Try another cable or port, and do not change the files while farm pushes them.",
         )
     if result.status:
-        raise LabError(f"Cannot store files on {link.serial}: {result.complaint}")
+        failure = StorageFullError if NO_SPACE in result.complaint else LabError
+        failure = LinkError if result.status > 128 else failure  # killed, as by a reboot
+        raise failure(f"Cannot store files on {link.serial}: {result.complaint}")
 
 
 def _admit(entry: Entry, aside: str) -> Iterator[str]:

@@ -11,7 +11,6 @@ from farm.engine.follower import BatchState, Follower
 from farm.engine.marks import Mark, MarkSplitter
 from farm.engine.patience import Patience
 from farm.engine.statuses import KILLED
-from farm.errors import LabError
 
 _POLL_PERIOD = 0.5
 # Android's dumper gives up after 30 s. A kill before that could cut the stacks short.
@@ -21,10 +20,10 @@ _DUMP_GRACE = 32.0
 @dataclass(frozen=True, kw_only=True)
 class Hooks:
     begin: Callable[[int], Attempt | None]  # None for a launch whose result is already known
-    progress: Callable[[Attempt], None]
     end: Callable[[Attempt], None]
-    should_stop: Callable[[], bool]  # at once
-    should_finish: Callable[[], bool]  # after the launch in flight
+    tick: Callable[[Attempt | None], None] = lambda _: None  # with the launch in flight
+    should_stop: Callable[[], bool] = lambda: False  # at once
+    should_finish: Callable[[], bool] = lambda: False  # after the launch in flight
 
 
 class Watch:
@@ -42,6 +41,7 @@ class Watch:
         self._stopped = False
         self._done = False
         self._quiet = 0.0
+        self._is_current = False  # no answer was missed since the launch was last seen
 
     def run(self) -> bool:
         """Whether the supervisor reached its end. If not, a launch may have to be run again."""
@@ -60,11 +60,10 @@ class Watch:
         seen: tuple[int, int, bool] | None = None
         answered = time.monotonic()
         while True:
-            state = self._patience.retry(lambda: self._follower.ask(self._request()))
-            if state is BatchState.FULL:
-                raise LabError("The device's storage is full.", "Free some space on it.")
-            if self._done or state is not BatchState.RUNNING:
+            state = self._patience.retry(self._ask)
+            if self._done or state not in (BatchState.RUNNING, BatchState.FULL):
                 return state
+            self._patience.note_storage(full=state is BatchState.FULL)
             self._next_number = self._next_number or 0
             attempt = self._attempt
             progress = (attempt.number, attempt.reader.progress, attempt.hung) if attempt else None
@@ -72,22 +71,28 @@ class Watch:
             waited = min(time.monotonic() - answered, 2 * _POLL_PERIOD)
             self._quiet = self._quiet + waited if progress == seen else 0.0
             seen, answered = progress, time.monotonic()
-            if attempt:
-                self._hooks.progress(attempt)
+            self._hooks.tick(attempt)
             if not self._hooks.should_stop():
                 self._follower.rest(_POLL_PERIOD)
+
+    def _ask(self) -> BatchState:
+        request, self._is_current = self._request(), False
+        state = self._follower.ask(request)
+        self._is_current = True
+        return state
 
     def _request(self) -> str:
         attempt = self._attempt
         if self._hooks.should_stop():
             return "stop"
-        if attempt and attempt.status is None:
+        if attempt and attempt.status is None and self._is_current:
             # SIGABRT makes Android dump the stacks, which an unrooted shell cannot ask for.
             if not attempt.hung and self._quiet >= self._timeout:
-                self._quiet = 0.0
                 return f"abort {attempt.number} {attempt.pid}"
             if attempt.hung and self._quiet >= _DUMP_GRACE:
                 return f"kill {attempt.number} {attempt.pid}"
+        elif self._quiet >= _DUMP_GRACE:
+            return "probe"  # the supervisor is silent between launches: can it write?
         return "finish" if self._hooks.should_finish() else "poll"
 
     def _take(self, news: bytes) -> None:
@@ -121,7 +126,12 @@ class Watch:
                 attempt.output_has_gap = True
             case Mark("unprepared"):
                 self._attempt = None
-            case Mark("exit", (_, status, ended_at)):
+            case Mark("memory", (number, kb, now)) if int(number) == attempt.number:
+                seconds = float(now) - (attempt.started_at or 0)
+                attempt.memory_kb.add(attempt.reader.iterations_done, seconds, int(kb))
+            case Mark("exit", (_, status, ended_at, faults_before, faults)):
+                if faults.isdecimal() and faults_before.isdecimal():
+                    attempt.gpu_faults = int(faults) - int(faults_before)
                 if self._stopped and int(status) == KILLED:
                     self._attempt = None
                 attempt.status, attempt.ended_at = int(status), float(ended_at)

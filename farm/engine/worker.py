@@ -1,4 +1,4 @@
-"""One device's way through a run: stage, launch, collect, record."""
+"""One device's way through a run: lease, preflight, stage, launch, collect, record."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,72 +7,108 @@ from functools import partial
 
 from farm.devices.identity import Device
 from farm.devices.shelf import Found, State
-from farm.engine import store
 from farm.engine.attempt import Attempt
-from farm.engine.batch import Batch, Order, place_batch, remove_batch
+from farm.engine.batch import Batch, Order, halt_batch
+from farm.engine.classify import is_inconclusive
 from farm.engine.collect import Evidence, collect
 from farm.engine.conclude import conclude
 from farm.engine.context import Context
 from farm.engine.events import Ended, Note, Planned, Pushing, Running
+from farm.engine.gates import Gate
 from farm.engine.leftovers import tidy_up
-from farm.engine.patience import Patience, StoppedError
+from farm.engine.patience import StoppedError
 from farm.engine.payload import Payload, Recipe
-from farm.engine.watch import Hooks, Watch
+from farm.engine.pending import Pending
+from farm.engine.preflight import preflight
+from farm.engine.station import Station
+from farm.engine.tuning import Tuning
+from farm.engine.watch import Hooks
 from farm.errors import FarmError, LabError
+from farm.results.explain import explain
 from farm.results.records import Launch
 from farm.runners.contract import Outcome, UnfitError
 
 _BATCH_SIZE = 500
-_FRUITLESS_BATCHES = 3
-_SHORTEST_ABSENCE = 60.0
+_FRUITLESS_BATCHES = 5
 
 
 class Worker:
     def __init__(self, context: Context, found: Found, required: bool) -> None:
-        self.device: Device = found.device
         self._context = context
         self._found = found
-        self._required = required  # the user named it, so it may not be skipped in silence
-        self._link = found.link
-        self._patience = Patience(found.link, context.job.reconnect, context.stop, self._say)
+        self._name = found.device.name
+        self._required = required  # it was asked for by name, so it may not be passed over
+        self._station = Station(found.link, context.id, context.job, context.stop, self._say)
+        self._retry = self._station.patience.retry
+        gated = context.job.gates and not found.device.emulator
+        self._gate = Gate(found.link, context.job, gated)
+        self._tuning = Tuning(found.link, context.job, self._say)
+        self._pending = Pending(context.folder, self._name)
         self._payloads: dict[str, Payload] = {}
         self._dropped: set[str] = set()  # variants that get no more launches here
+        self._set_aside: LabError | None = None
+        self._opencl: str | None = None
         self._is_enough: Callable[[Launch], bool] = lambda _: False
+
+    @property
+    def device(self) -> Device:
+        found = self._found.device
+        pushed = found.bytes_pushed + self._station.bytes_pushed
+        return replace(found, bytes_pushed=pushed, opencl=self._opencl or found.opencl)
 
     def launch(self, orders: Sequence[Order], is_enough: Callable[[Launch], bool]) -> None:
         """Run the orders that have no result yet. A fault of the device ends in a record."""
         self._is_enough = is_enough
-        self._context.emit(Planned(self.device.name, len(self._remaining(orders))))
-        try:
-            self._check_fitness(orders)
-            self._run_batches(orders)
-        except StoppedError:
-            pass
-        except LabError as error:
-            self._give_up(self._remaining(orders), Outcome.LOST, error)
-
-    def close(self) -> None:
-        if self._payloads and not self._patience.lost:
-            with suppress(LabError, StoppedError):
-                self._patience.retry(
-                    partial(tidy_up, self._context, self._link, self.device.name, self._payloads)
-                )
-
-    def _check_fitness(self, orders: Sequence[Order]) -> None:
+        self._context.emit(Planned(self._name, len(self._remaining(orders))))
         if self._found.state is not State.READY:
             error = LabError(f"The device is {self._found.state}.", self._found.remedy)
             outcome = Outcome.LOST if self._required else Outcome.SKIPPED
             self._give_up(self._remaining(orders), outcome, error)
+            return
+        try:
+            if self._set_aside is None:
+                self._check_fitness(orders)
+                self._take_up_pending()
+                self._run_batches(orders)
+        except StoppedError:
+            return
+        except LabError as error:
+            self._set_aside = error
+        if self._set_aside:
+            self._give_up(self._remaining(orders), Outcome.LOST, self._set_aside)
+
+    def close(self) -> None:
+        """A batch that was not read to its end is stopped, and kept for `--resume`."""
+        if self._found.state is not State.READY:
+            return
+        link = self._station.link
+        try:
+            with suppress(LabError, StoppedError):
+                if batch := self._pending.read():
+                    self._retry(partial(halt_batch, link, batch))
+                elif self._station.lease.tried:
+                    self._retry(partial(tidy_up, self._context, link, self._name, self._payloads))
+        finally:
+            self._station.release()
+            self._pending.tidy()
+
+    def _check_fitness(self, orders: Sequence[Order]) -> None:
         prepared = self._context.prepared
         for order in self._remaining(orders):
             name = order.variant
             if name not in self._payloads and name not in self._dropped:
                 try:
-                    self._payloads[name] = Payload(
-                        prepared.runners[name], prepared.pushed[name], self.device, self._context.id
-                    )
+                    runner, pushed = prepared.runners[name], prepared.pushed[name]
+                    payload = Payload(runner, pushed, self._found.device, self._context.id)
+                    self._retry(partial(preflight, self._station.link, self._found.device, payload))
+                    self._payloads[name] = payload
                 except UnfitError as error:
                     self._give_up([order], Outcome.SKIPPED, error)
+
+    def _take_up_pending(self) -> None:
+        if batch := self._pending.read():
+            self._retry(self._station.hold)
+            self._watch(batch)
 
     def _run_batches(self, orders: Sequence[Order]) -> None:
         context, fruitless = self._context, 0
@@ -81,92 +117,96 @@ class Worker:
                 return
             if fruitless == _FRUITLESS_BATCHES:
                 raise LabError(
-                    f"Its launches were cut off {fruitless} times in a row.",
+                    f"Its launches were cut off {fruitless} times in a row, so it was set aside.",
                     "Check its free space, and whether something ends the shell's processes.",
                 )
-            batch = self._patience.retry(partial(self._place, remaining[:_BATCH_SIZE]))
-            self._watch(batch)
+            if batch := self._retry(partial(self._place, remaining[:_BATCH_SIZE])):
+                self._pending.write(batch)
+                self._watch(batch)
             fruitless = fruitless + 1 if len(self._remaining(orders)) == len(remaining) else 0
 
-    def _place(self, orders: Sequence[Order]) -> Batch:
-        recipes = [self._recipe(order) for order in orders]
-        self._stage([entry for recipe in recipes for entry in recipe.entries])
-        absence = max(2 * self._context.job.reconnect, _SHORTEST_ABSENCE)
-        return place_batch(self._link, self._context.id, orders, recipes, absence)
+    def _place(self, orders: Sequence[Order]) -> Batch | None:
+        self._station.hold()
+        self._stage(orders)
+        launches = [(order, self._recipe(order)) for order in self._remaining(orders)]
+        if not launches:
+            return None
+        self._gate.pass_through(self._say, self._station.patience.pause)
+        return self._station.place(launches, self._tuning.apply())
 
-    def _stage(self, entries: Sequence[store.Entry]) -> None:
-        missing = store.absent(self._link, entries)
-        total, before = sum(entry.size for entry in missing), self.device.bytes_pushed
-
-        def on_sent(size: int) -> None:
-            self.device = replace(self.device, bytes_pushed=self.device.bytes_pushed + size)
-            self._context.emit(Pushing(self.device.name, self.device.bytes_pushed - before, total))
-            if self._context.stop.is_set():
-                raise StoppedError
-
-        if missing:
-            store.add(self._link, missing, on_sent)
+    def _stage(self, orders: Sequence[Order]) -> None:
+        needs: dict[str, dict[int, Recipe]] = {}
+        for order in orders:
+            needs.setdefault(order.variant, {})[id(self._recipe(order))] = self._recipe(order)
+        in_use: set[str] = set()
+        for variant, recipes in needs.items():
+            entries = [entry for recipe in recipes.values() for entry in recipe.entries]
+            try:
+                self._station.stage(entries, in_use, self._show_push)
+                in_use.update(entry.key for entry in entries)
+            except UnfitError as error:
+                self._give_up([o for o in orders if o.variant == variant], Outcome.SKIPPED, error)
 
     def _watch(self, batch: Batch) -> None:
         context, dropped_before = self._context, len(self._dropped)
+
+        def should_finish() -> bool:
+            plan_changed = len(self._dropped) > dropped_before
+            return context.enough.is_set() or self._gate.is_shut or plan_changed
+
         hooks = Hooks(
             begin=partial(self._begin, batch),
-            progress=self._show_progress,
+            tick=self._tick,
             end=partial(self._end, batch),
             should_stop=context.stop.is_set,
-            should_finish=lambda: context.enough.is_set() or len(self._dropped) > dropped_before,
+            should_finish=should_finish,
         )
-        try:
-            Watch(self._link, batch, self._patience, context.job.timeout, hooks).run()
-        except LabError:
-            with suppress(LabError):
-                self._patience.retry(partial(remove_batch, self._link, batch))
-            raise
-        self._patience.retry(partial(remove_batch, self._link, batch))
+        self._station.watch(batch, hooks)
+        self._pending.clear()
 
     def _begin(self, batch: Batch, number: int) -> Attempt | None:
         order, folder = batch.orders[number], self._context.folder
-        if self._has_result(order):
+        if self._has_result(order) or order.variant not in self._payloads:
             return None
-        return Attempt(
+        attempt = Attempt(
             order=order,
             number=number,
             reader=self._payloads[order.variant].runner.reader(),
-            folder=folder.path / folder.evidence(self.device.name, order.variant, order.index),
+            folder=folder.path / folder.evidence(self._name, order.variant, order.index),
         )
-
-    def _show_progress(self, attempt: Attempt) -> None:
-        order, done = attempt.order, attempt.reader.iterations_done
-        iterations = self._payloads[order.variant].runner.variant.iterations
-        self._context.emit(Running(self.device.name, order.variant, order.index, done, iterations))
+        attempt.note_temperature(self._gate.temperature_c)
+        return attempt
 
     def _end(self, batch: Batch, attempt: Attempt) -> None:
         evidence = Evidence()
-        if attempt.status != 0 or self._recipe(attempt.order).command.needs_log:
+        if (
+            attempt.status != 0
+            or attempt.gpu_faults
+            or self._recipe(attempt.order).command.needs_log
+        ):
             try:
-                evidence = self._patience.retry(partial(collect, self._link, batch, attempt))
+                evidence = self._retry(partial(collect, self._station.link, batch, attempt))
             except (LabError, StoppedError):
                 if attempt.status == 0:
                     raise  # it cannot be judged without its log; a failure stands without one
+        self._opencl = getattr(attempt.reader, "opencl", None) or self._opencl
         payload = self._payloads[attempt.order.variant]
-        launch = conclude(self._context, self.device.name, payload, attempt, evidence)
-        if attempt.output_has_gap and attempt.status == 0 and launch.outcome is Outcome.ERROR:
-            self._say(
-                "Its storage was full, so a launch's output is incomplete. It will run again."
-            )
+        launch = conclude(self._context, self._found.device, payload, attempt, evidence)
+        if is_inconclusive(attempt, launch.outcome):
+            self._say("A launch lost output while the storage was full, so it will run again.")
             return
         if launch.bad_input:
             self._dropped.add(launch.variant)
-        self._record(launch)
+        self._record(explain(launch, self._context.facts(), self._context.folder.path))
 
     def _give_up(self, orders: Sequence[Order], outcome: Outcome, error: FarmError) -> None:
         """One record for each variant stands for all its launches that did not run."""
-        for order in orders:
+        for order in self._remaining(orders):
             if order.variant not in self._dropped:
                 self._dropped.add(order.variant)
                 self._record(
                     Launch(
-                        device=self.device.name,
+                        device=self._name,
                         variant=order.variant,
                         index=order.index,
                         outcome=outcome,
@@ -185,11 +225,23 @@ class Worker:
         return [o for o in orders if o.variant not in self._dropped and not self._has_result(o)]
 
     def _has_result(self, order: Order) -> bool:
-        key = (self.device.name, order.variant, order.index)
-        return self._context.folder.journal.has_result(key)
+        return self._context.folder.journal.has_result((self._name, order.variant, order.index))
 
     def _recipe(self, order: Order) -> Recipe:
         return self._payloads[order.variant].recipe(order.index)
 
+    def _show_push(self, sent: int, total: int) -> None:
+        self._context.emit(Pushing(self._name, sent, total))
+
+    def _tick(self, attempt: Attempt | None) -> None:
+        has_reading = self._gate.look()
+        if attempt is None:
+            return
+        if has_reading:
+            attempt.note_temperature(self._gate.temperature_c)
+        order, done = attempt.order, attempt.reader.iterations_done
+        iterations = self._payloads[order.variant].runner.variant.iterations
+        self._context.emit(Running(self._name, order.variant, order.index, done, iterations))
+
     def _say(self, text: str) -> None:
-        self._context.emit(Note(text, self.device.name))
+        self._context.emit(Note(text, self._name))

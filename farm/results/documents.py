@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar, cast
 
 from farm.errors import InputError
+from farm.results.analysis import analysis_fields
 from farm.results.records import FORMAT, Results
 
 Record = TypeVar("Record")
@@ -44,6 +45,7 @@ def results_fields(results: Results) -> dict[str, object]:
         "exit_code": int(results.exit_code),
         "launches": results.launches,
         "groups": results.groups,
+        **analysis_fields(results),
     }
 
 

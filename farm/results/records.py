@@ -10,6 +10,8 @@ from farm.job.job import Job
 from farm.runners.contract import Outcome, Phase
 
 FORMAT = 1
+# Skipping every commit while the lab is down would tell nothing, so that ends the search.
+_GIT_BISECT_CODES = {ExitCode.BAD_INPUT: 125, ExitCode.LAB_FAILED: 255}
 LaunchKey = tuple[str, str, int]
 
 
@@ -83,6 +85,7 @@ class RunFacts:
     started_at: str
     job: Job
     devices: tuple[Device, ...] = ()
+    unreachable: tuple[str, ...] = ()  # adb servers; `notes` says why
     notes: tuple[str, ...] = ()
     symbolizer: str | None = None
     finished: bool = False
@@ -104,6 +107,16 @@ class Results:
             only_input = all(launch.bad_input for launch in failures)
             return ExitCode.BAD_INPUT if only_input else ExitCode.WORKLOAD_FAILED
         outcomes = {launch.outcome for launch in self.launches}
-        if Outcome.LOST in outcomes or not any(outcome.ran for outcome in outcomes):
+        if (
+            self.run.unreachable
+            or Outcome.LOST in outcomes
+            or not any(outcome.ran for outcome in outcomes)
+        ):
             return ExitCode.LAB_FAILED
         return ExitCode.PASSED
+
+    @property
+    def git_bisect_exit_code(self) -> int:
+        """For `git bisect run`: 0 is good, 1 bad, 125 untestable, and above 127 ends the search."""
+        code = self.exit_code
+        return _GIT_BISECT_CODES.get(code, int(code))

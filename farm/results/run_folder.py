@@ -8,6 +8,7 @@ from typing import Self
 from farm.crash.signature import group_crashes
 from farm.errors import InputError
 from farm.results.documents import fields_of, from_json, results_fields, to_json, write_whole
+from farm.results.explain import beside_the_stock_runner
 from farm.results.journal import Journal
 from farm.results.records import Results, RunFacts
 from farm.text import file_name
@@ -20,10 +21,21 @@ class RunFolder:
         self.path = path
         self.journal = Journal(path / "launches.jsonl")
 
+    @staticmethod
+    def check_unused(path: Path | None) -> None:
+        if path and path.is_dir() and any(path.iterdir()):
+            resumable = (path / _FACTS).exists()
+            raise InputError(
+                f"{path} is not empty, and farm does not overwrite evidence.",
+                f"Give --out a new folder{', or finish that run with --resume' * resumable}.",
+            )
+
     @classmethod
     def create(cls, path: Path | None) -> Self:
+        cls.check_unused(path)
         try:
-            folder = cls(_make_dated_folder() if path is None else _make_empty_folder(path))
+            folder = cls(path or _make_dated_folder())
+            folder.path.mkdir(parents=True, exist_ok=True)
             folder.journal.path.touch()
         except OSError as error:
             raise InputError(
@@ -55,7 +67,7 @@ class RunFolder:
         devices = {device.name: place for place, device in enumerate(facts.devices)}
         variants = {variant.name: place for place, variant in enumerate(facts.job.variants)}
         launches = sorted(
-            self.journal.launches,
+            beside_the_stock_runner(self.journal.launches, facts),
             key=lambda one: (devices.get(one.device, -1), variants.get(one.variant, -1), one.index),
         )
         groups = group_crashes([launch.crash for launch in launches if launch.crash])
@@ -65,16 +77,6 @@ class RunFolder:
         # Indenting takes json off its fast path, and nobody reads a long run by eye.
         indent = 2 if len(results.launches) <= 100 else None
         write_whole(self.path / "results.json", to_json(results_fields(results), indent) + "\n")
-
-
-def _make_empty_folder(path: Path) -> Path:
-    path.mkdir(parents=True, exist_ok=True)
-    if any(path.iterdir()):
-        raise InputError(
-            f"{path} is not empty, and farm does not overwrite evidence.",
-            "Give --out a new folder.",
-        )
-    return path
 
 
 def _make_dated_folder() -> Path:

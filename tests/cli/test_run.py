@@ -181,7 +181,7 @@ def test_a_missing_library_is_named(tmp_path):
     shutil.copy(os.environ["FARM_PERF_TEST"], tmp_path / "alone")
     options = ["--binary", "alone", "--devices", "emulator"]
     result = farm("run", passing_model(tmp_path), *options, cwd=tmp_path)
-    assert result.code in (2, 3)
+    assert result.code == 3
     assert "libonnxruntime.so.1" in result.stdout
     assert "--push" in result.stdout
 

@@ -57,7 +57,7 @@ def test_any_dropbox_output_is_read(noise, zone):
 def test_dropbox_serves_when_the_log_has_lost_the_crash(tmp_path, serials):
     serial = serials["android13"]
     (launch,) = farm(*crashing_job(tmp_path, "--devices", serial, at=1)).launches
-    batch = Batch(folder="/data/local/tmp/absent", token="", boot_id="", orders=())
+    batch = Batch(run_id="", folder="/data/local/tmp/absent", token="", boot_id="", orders=())
     facts = {"pid": launch["pid"], "status": 139, "started_at": launch["started_at"]}
     attempt = attempt_in(tmp_path / "evidence", ended_at=time.time(), **facts)
     evidence = collect(link_to(serial), batch, attempt)

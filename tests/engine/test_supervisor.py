@@ -2,10 +2,12 @@
 
 import pytest
 
+from farm.devices.layout import RUNS
+from farm.devices.lease import Lease
 from farm.engine.batch import Order, place_batch, remove_batch
 from farm.engine.follower import BatchState, Follower
 from farm.engine.marks import Mark, MarkSplitter
-from farm.engine.payload import RUNS, Recipe
+from farm.engine.payload import Recipe
 from farm.runners.contract import Command
 from tests.support import link_to, wait_until
 
@@ -15,7 +17,10 @@ pytestmark = pytest.mark.lab
 @pytest.fixture
 def link(serials):
     link = link_to(serials["android7"])
+    lease = Lease(link, "test", "a test")
+    assert lease.take() is None
     yield link
+    lease.release()
     link.shell(f"rm -rf {RUNS}/test")
 
 
@@ -32,7 +37,7 @@ def place(link, scripts, abandon_after=60):
         for script in scripts
     ]
     orders = [Order("v", index) for index in range(len(scripts))]
-    return place_batch(link, "test", orders, recipes, abandon_after)
+    return place_batch(link, "test", list(zip(orders, recipes, strict=True)), abandon_after)
 
 
 def test_launches_go_on_with_no_host_and_are_read_once_afterwards(link):

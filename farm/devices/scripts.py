@@ -4,6 +4,7 @@ import shlex
 from functools import cache
 from typing import TYPE_CHECKING
 
+from farm.devices import layout
 from farm.paths import shipped_folder
 
 if TYPE_CHECKING:
@@ -26,4 +27,5 @@ def _scripts() -> "Environment":
         auto_reload=False,
     )
     environment.filters["quote"] = shlex.quote
+    environment.globals["layout"] = layout
     return environment

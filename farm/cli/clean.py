@@ -1,0 +1,37 @@
+"""`farm clean`"""
+
+import typer
+
+from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
+from farm.cli.output import JsonFlag, note, print_json
+from farm.errors import ExitCode
+from farm.text import printable
+
+
+def clean(
+    selector: SelectorOption = None,
+    servers: ServersOption = None,
+    profiles: ProfilesOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Delete what farm stored on devices. One that is in use is left alone."""
+    from farm.devices.selectors import default_selector, select
+    from farm.devices.shelf import at_once, open_shelf
+    from farm.engine.cleaning import clean_device
+    from farm.reports.wording import size
+
+    with open_shelf(servers or (), profiles or ()) as shelf:
+        chosen = select(selector or default_selector(), shelf)
+        cleaned = at_once(lambda found: clean_device(found, note), chosen)
+    for server in shelf.unreachable:
+        note(f"warning: {server.problem}")
+    if json:
+        print_json(devices=cleaned, unreachable=shelf.unreachable)
+    else:
+        for one in cleaned:
+            done = (
+                f"not cleaned. {one.problem}" if one.problem else f"freed {size(one.bytes_freed)}"
+            )
+            print(printable(f"{one.device}: {done}"))
+    if shelf.unreachable or any(one.problem for one in cleaned):
+        raise typer.Exit(ExitCode.LAB_FAILED)

@@ -1,0 +1,60 @@
+"""`farm doctor`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
+from farm.cli.output import JsonFlag, console, note, print_json
+from farm.errors import ExitCode, LabError
+
+if TYPE_CHECKING:
+    from farm.engine.checkup import Check, DeviceCheckup
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def doctor(
+    selector: SelectorOption = None,
+    servers: ServersOption = None,
+    profiles: ProfilesOption = None,
+    ndk: Annotated[Path | None, typer.Option(metavar="DIR", help="The NDK to check.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Check this host and each device, and prove with a test crash that crashes come back."""
+    from farm.devices.selectors import default_selector, select
+    from farm.devices.shelf import at_once, open_shelf
+    from farm.engine.checkup import Check, check_device, check_host
+
+    host = list(check_host(ndk))
+    devices: list[DeviceCheckup] = []
+    with open_shelf(servers or (), profiles or ()) as shelf:
+        host += [Check("server", "failed", one.problem, one.remedy) for one in shelf.unreachable]
+        try:
+            chosen = select(selector or default_selector(), shelf)
+            devices = at_once(lambda found: check_device(found, ndk, note), chosen)
+        except LabError as error:
+            if shelf.found or not shelf.unreachable:
+                host.append(Check("devices", "failed", error.problem, error.remedy))
+    if json:
+        print_json(host=host, devices=devices)
+    else:
+        _print_checks("This host", host)
+        for device in devices:
+            _print_checks(device.device, device.checks)
+    checks = [*host, *(check for device in devices for check in device.checks)]
+    if any(check.status == "failed" for check in checks):
+        raise typer.Exit(ExitCode.LAB_FAILED)
+
+
+def _print_checks(heading: str, checks: Sequence["Check"]) -> None:
+    from farm.reports.tables import plain
+
+    console().print(plain(heading, "bold"))
+    for check in checks:
+        status = plain(f"  {check.status:<8}", _COLOURS[check.status])
+        console().print(status + plain(f"{check.name:<12}{check.finding}"), soft_wrap=True)
+        if check.remedy:
+            console().print(plain(f"{'':22}{check.remedy}"), soft_wrap=True)

@@ -1,0 +1,114 @@
+"""`farm doctor`: checks the host, and proves on each device that crashes can be collected."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from farm.adb.server import adb_program
+from farm.devices.health import read_health
+from farm.devices.shelf import Found, State
+from farm.engine.errand import launch_once, visiting
+from farm.engine.gates import objection_to
+from farm.engine.space import free_bytes
+from farm.engine.station import Station
+from farm.errors import FarmError
+from farm.job.job import Job
+from farm.native.ndk import find_llvm_tool, find_ndk, ndk_stack_in
+
+_LITTLE_SPACE = 500_000_000
+_FAULT_COUNTER = "/sys/class/kgsl/kgsl-3d0/snapshot/faultcount"
+_ROUTES = {"tombstone": "its tombstone file", "logcat": "logcat -b crash", "dropbox": "dropbox"}
+_GET_NDK = "Install the Android NDK, and name it with --ndk or ANDROID_NDK_HOME."
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    finding: str
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class DeviceCheckup:
+    device: str
+    crash_source: str | None
+    checks: tuple[Check, ...]
+
+
+def check_host(ndk_option: Path | None) -> Iterator[Check]:
+    yield Check("python", "ok", sys.version.split()[0])
+    try:
+        yield Check("adb", "ok", adb_program())
+    except FarmError as error:
+        yield Check("adb", "failed", error.problem, error.remedy)
+    ndk = find_ndk(ndk_option)
+    if ndk:
+        yield Check("ndk", "ok", str(ndk))
+    else:
+        yield Check("ndk", "warning", "Not found. --ort needs its compiler.", _GET_NDK)
+    if tool := (ndk and ndk_stack_in(ndk)) or find_llvm_tool("llvm-symbolizer", ndk):
+        yield Check("symbolizer", "ok", str(tool))
+    else:
+        finding = "Neither ndk-stack nor llvm-symbolizer: crashes get no source lines."
+        yield Check("symbolizer", "warning", finding, _GET_NDK)
+
+
+def check_device(found: Found, ndk: Path | None, say: Callable[[str], None]) -> DeviceCheckup:
+    device = found.device
+    if found.state is not State.READY:
+        unready = Check("state", "failed", f"The device is {found.state}.", found.remedy)
+        return DeviceCheckup(device.name, None, (unready,))
+    facts = (device.model, f"Android {device.android}", device.abi, device.gpu, device.gpu_driver)
+    checks = [Check("state", "ok", ", ".join(filter(None, facts)))]
+    source = None
+    try:
+        checks += _check_condition(found)
+        with visiting(found.link, say) as station:
+            source, crash_check = _check_collection(station)
+            checks += [crash_check, _check_opencl(found, station, ndk)]
+    except FarmError as error:
+        checks.append(Check("launch", "failed", error.problem, error.remedy))
+    return DeviceCheckup(device.name, source, tuple(checks))
+
+
+def _check_condition(found: Found) -> Iterator[Check]:
+    if (free := free_bytes(found.link)) is not None:
+        finding = f"{free / 1e9:,.1f} GB free in /data/local/tmp"
+        if free < _LITTLE_SPACE:
+            yield Check("space", "warning", finding, "Free some, or run `farm clean`.")
+        else:
+            yield Check("space", "ok", finding)
+    health = read_health(found.link)
+    if not found.device.emulator and (objection := objection_to(health, Job(variants=()))):
+        yield Check("health", "warning", f"The device is {objection}.", "A run would wait for it.")
+    elif health.temperature_c is not None:
+        yield Check("health", "ok", f"battery {health.battery_percent}%, {health.temperature_c} C")
+    if "Adreno" in (found.device.gpu or ""):
+        if count := found.link.shell(f"cat {_FAULT_COUNTER}").text.strip():
+            yield Check("gpu faults", "ok", f"{count} since boot")
+        else:
+            yield Check(
+                "gpu faults", "warning", "kgsl's counter is unreadable, so they are unknown."
+            )
+
+
+def _check_collection(station: Station) -> tuple[str | None, Check]:
+    status, _, evidence = launch_once(station, ("sh", "-c", "kill -ABRT $$"))
+    if evidence.crash is None or evidence.source is None:
+        return None, Check(
+            "crashes",
+            "failed",
+            f"A test process ended with status {status}, and no crash report came back.",
+            "In Developer options, make sure that the logger buffer size is not Off.",
+        )
+    finding = f"A test crash came back through {_ROUTES[evidence.source]}."
+    return evidence.source, Check("crashes", "ok", finding)
+
+
+def _check_opencl(found: Found, station: Station, ndk: Path | None) -> Check:
+    if not found.device.opencl_libraries:
+        return Check("opencl", "warning", "No OpenCL library, so qnn-gpu and opencl are skipped.")
+    return Check("opencl", "ok", found.device.opencl_libraries[0])

@@ -1,0 +1,72 @@
+"""Which devices a run uses. Emulators and tunnels last as long as the lineup."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from farm.adb.link import Link
+from farm.adb.server import default_server
+from farm.devices.identity import Device
+from farm.devices.selectors import default_selector, is_named, nothing_attached, select
+from farm.devices.shelf import Found, Shelf, State, open_shelf
+from farm.job.job import Job
+
+
+@dataclass(frozen=True)
+class Lineup:
+    devices: Sequence[tuple[Found, bool]]  # each with whether it may not be passed over
+    unreachable: Mapping[str, str]  # server -> why
+
+
+@contextmanager
+def line_up(
+    job: Job,
+    say: Callable[[str], None],
+    stop: threading.Event,
+    earlier: Sequence[Device] = (),
+    look_for_more: bool = True,
+) -> Iterator[Lineup]:
+    """A resumed run keeps its `earlier` devices, and looks for more if it missed a server."""
+    with ExitStack() as resources:
+        booted: list[str] = []
+        servers = job.servers
+        if job.avds or job.emulators:
+            from farm.devices.emulators import booted_emulators
+
+            booted = resources.enter_context(
+                booted_emulators(
+                    job.avds, job.emulators, default_server(), job.boot_timeout, say, stop
+                )
+            )
+            servers = servers and tuple(dict.fromkeys((*servers, "local")))
+        shelf = resources.enter_context(open_shelf(servers, job.profiles))
+        if not shelf.found:
+            raise nothing_attached(shelf)
+        devices = {device.name: _again(device, shelf) for device in earlier}
+        for found, required in _choose(job, shelf, booted) if look_for_more else ():
+            devices.setdefault(found.device.name, (found, required))
+        unreachable = {
+            server.name: f"{server.problem} {server.remedy or ''}".strip()
+            for server in shelf.unreachable
+        }
+        yield Lineup(list(devices.values()), unreachable)
+
+
+def _choose(job: Job, shelf: Shelf, booted: Sequence[str]) -> Iterator[tuple[Found, bool]]:
+    for found in shelf.found:
+        if found.device.serial in booted and found.link.server.may_start:
+            yield found, True
+    if job.devices is not None or not booted:
+        selector = default_selector() if job.devices is None else job.devices
+        for found in select(selector, shelf):
+            yield found, found.state is State.UNRESPONSIVE or is_named(selector, found)
+
+
+def _again(device: Device, shelf: Shelf) -> tuple[Found, bool]:
+    was_ready = device.sdk is not None
+    for found in shelf.found:
+        if device.name in (found.device.name, *found.aliases):
+            now = replace(found.device, name=device.name, bytes_pushed=device.bytes_pushed)
+            return replace(found, device=now if found.state is State.READY else device), was_ready
+    return Found(Link(default_server(), device.serial), device, State.OFFLINE), was_ready

@@ -1,0 +1,74 @@
+"""`--dry-run`: what a job would push and run on each device. It changes nothing there."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from farm.devices.shelf import Found, State
+from farm.engine.context import Preparation
+from farm.engine.lineup import line_up
+from farm.engine.payload import Payload
+from farm.engine.preflight import preflight
+from farm.errors import LabError
+from farm.job.job import Job
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceCommand:
+    folder: str
+    env: Mapping[str, str]
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    device: str | None
+    variant: str
+    launches: int
+    skipped: str | None = None
+    files: Mapping[str, str] = field(default_factory=dict)  # path on the device -> on the host
+    commands: tuple[DeviceCommand, ...] = ()  # one for each data set
+
+
+def plan_job(job: Job, say: Callable[[str], None]) -> list[Step]:
+    prepared = Preparation(job)
+    for text in dict.fromkeys(prepared.notes):
+        say(text)
+    bare = [
+        Step(device=None, variant=name, launches=prepared.launches_of(name))
+        for name in prepared.runners
+    ]
+    if emulators := (*job.avds, *job.emulators):
+        say("A dry run boots no emulator, so their commands are not shown.")
+        if job.devices is None:
+            return [replace(step, device=emulator) for emulator in emulators for step in bare]
+    try:
+        with line_up(replace(job, avds=(), emulators=()), say, threading.Event()) as lineup:
+            return [_on(found, step, prepared) for found, _ in lineup.devices for step in bare]
+    except LabError as error:
+        say(f"{error.problem} The device commands depend on the device, so they are not shown.")
+        return bare
+
+
+def _on(found: Found, step: Step, prepared: Preparation) -> Step:
+    step = replace(step, device=found.device.name)
+    if found.state is not State.READY:
+        return replace(step, launches=0, skipped=f"The device is {found.state}. {found.remedy}")
+    runner = prepared.runners[step.variant]
+    try:
+        payload = Payload(runner, prepared.pushed[step.variant], found.device, "RUN")
+        preflight(found.link, found.device, payload)
+    except LabError as error:
+        return replace(step, launches=0, skipped=str(error))
+    recipes = [payload.recipe(i) for i in range(min(step.launches, len(runner.data_sets) or 1))]
+    files: dict[str, Path] = {
+        f"{entry.folder}/{name}": path
+        for recipe in recipes
+        for entry in recipe.entries
+        for name, path in entry.files.items()
+    }
+    commands = (
+        DeviceCommand(folder=r.work, env=r.env, arguments=r.command.arguments) for r in recipes
+    )
+    return replace(step, files={k: str(v) for k, v in files.items()}, commands=tuple(commands))

@@ -1,0 +1,49 @@
+"""Makes room in a device's store, least recently used entries first."""
+
+import re
+from collections.abc import Collection
+
+from farm.adb.link import Link
+from farm.devices.layout import INCOMING, STORE
+from farm.runners.contract import UnfitError
+
+_RESERVE = 16_000_000  # for the launches' output and evidence
+_KEY = "[0-9a-f]{20}"
+
+
+def free_bytes(link: Link) -> int | None:
+    return parse_free_bytes(link.shell("df -k /data/local/tmp").text)
+
+
+def parse_free_bytes(df_output: str) -> int | None:
+    available = re.search(r"\s([0-9]{1,18})\s+(?:\d+%|-)\s+/", df_output)
+    return int(available[1]) * 1024 if available else None
+
+
+def make_room(link: Link, size: int, in_use: Collection[str]) -> None:
+    """Call it with the lease held: then the only entries in use are this run's."""
+    link.shell(f"[ ! -d {INCOMING} ] || rm -rf {INCOMING}")  # transfers that were cut short
+    free = free_bytes(link)
+    if free is None or free >= size + _RESERVE:
+        return
+    listing = link.shell(f"cd {STORE} && stat -c 'used %Y %n' * && du -sk *").text
+    used = sorted(
+        (int(at), key) for at, key in re.findall(rf"^used (\d+) ({_KEY})$", listing, re.M)
+    )
+    sizes = {key: int(kb) * 1024 for kb, key in re.findall(rf"^(\d+)\s+({_KEY})$", listing, re.M)}
+    evicted: list[str] = []
+    for _, key in used:
+        if key not in in_use and free < size + _RESERVE:
+            evicted.append(key)
+            free += sizes.get(key, 0)
+    if free < size + _RESERVE:
+        raise UnfitError(
+            f"It needs {(size + _RESERVE) / 1e6:,.0f} MB in /data/local/tmp, and has "
+            f"{free / 1e6:,.0f} MB even without farm's old files.",
+            "Free some space on the device.",
+        )
+    link.shell(f"cd {STORE} && rm -rf {' '.join(evicted)}", timeout=120)
+
+
+def mark_used(link: Link, keys: Collection[str]) -> None:
+    link.shell(f"cd {STORE} && touch -c {' '.join(keys)}")

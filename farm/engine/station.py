@@ -1,0 +1,81 @@
+"""One device while a run holds it: its lease, its store and its batches."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
+
+from farm.adb.link import Link
+from farm.devices.lease import Lease
+from farm.engine import space, store
+from farm.engine.batch import Batch, Order, place_batch, remove_batch
+from farm.engine.patience import Patience, StoppedError
+from farm.engine.payload import Recipe
+from farm.engine.turns import await_lease
+from farm.engine.watch import Hooks, Watch
+from farm.errors import LabError, StorageFullError
+from farm.job.job import Job
+from farm.runners.contract import UnfitError
+
+_SHORTEST_ABSENCE = 60.0
+
+
+class Station:
+    def __init__(
+        self, link: Link, run_id: str, job: Job, stop: threading.Event, say: Callable[[str], None]
+    ) -> None:
+        self.link = link
+        self.patience = Patience(link, job.reconnect, stop, say)
+        self.lease = Lease(link, run_id, f"run {run_id}")
+        self.bytes_pushed = 0
+        self.run_id = run_id
+        self._job = job
+        self._say = say
+        self._has_launched = False
+
+    def hold(self) -> None:
+        """Call it before each use: a lease can expire while the link is down."""
+        await_lease(self.lease, self._job.lease_wait, self._say, self.patience.pause)
+
+    def stage(
+        self,
+        entries: Sequence[store.Entry],
+        in_use: Collection[str] = (),
+        on_progress: Callable[[int, int], None] = lambda sent, total: None,
+    ) -> None:
+        """Raises `UnfitError` when the device had too little space from the start."""
+        missing = store.absent(self.link, entries)
+        total, before = sum(entry.size for entry in missing), self.bytes_pushed
+        keys = {entry.key for entry in entries}
+
+        def on_sent(size: int) -> None:
+            self.bytes_pushed += size
+            on_progress(self.bytes_pushed - before, total)
+            self.patience.pause(0)
+
+        if missing:
+            try:
+                space.make_room(self.link, total, {*in_use, *keys})
+            except UnfitError as error:
+                if self._has_launched:
+                    raise StorageFullError(error.problem) from error
+                raise
+            store.add(self.link, missing, on_sent)
+        if len(missing) < len(keys):
+            space.mark_used(self.link, keys)
+
+    def place(self, launches: Sequence[tuple[Order, Recipe]], cores: str | None = None) -> Batch:
+        absence = max(2 * self._job.reconnect, _SHORTEST_ABSENCE)
+        batch = place_batch(self.link, self.run_id, launches, absence, cores)
+        self.patience.note_storage(full=False)
+        return batch
+
+    def watch(self, batch: Batch, hooks: Hooks) -> None:
+        self._has_launched = True
+        Watch(self.link, batch, self.patience, self._job.timeout, hooks).run()
+        self.patience.retry(partial(remove_batch, self.link, batch))
+
+    def release(self) -> None:
+        self.lease.abandon()
+        with suppress(LabError, StoppedError):
+            self.patience.retry(self.lease.release)
