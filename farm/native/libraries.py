@@ -15,7 +15,8 @@ _DEVICE_LIBRARY = re.compile(
     r"|jnigraphics|mediandk|nativehelper|nativewindow|neuralnetworks|sync|vulkan|EGL|GLESv1_CM"
     r"|GLESv2|GLESv3|GLES_mali|OpenCL(-\w+)?|OpenMAXAL|OpenSLES|[acs]dsprpc)\.so(\.\d+)*"
 )
-_NDK_RUNTIME = re.compile(r"libc\+\+_shared\.so|libomp\.so|libclang_rt\.[\w-]+\.so")
+# HWASan's runtime is left out: the device's own must be shared with its libc.
+_NDK_RUNTIME = re.compile(r"libc\+\+_shared\.so|libomp\.so|libclang_rt\.(?!hwasan)[\w-]+\.so")
 _HOST_SYSTEM = re.compile(r"(/usr(/local)?)?/lib(32|64|x32)?(/[\w]+-linux-gnu\w*)?")
 _ORIGIN = re.compile(r"\$(ORIGIN\b|\{ORIGIN\})")
 

@@ -21,8 +21,8 @@ _CHECKERS = {
     "malloc-debug": _Checker(26, "8", {_MALLOC_OPTIONS: "guard fill free_track backtrace"}),
     "scudo": _Checker(30, "11", {"SCUDO_OPTIONS": "pattern_fill_contents=true"}),
     "gwp-asan": _Checker(
-        34,
-        "14",
+        33,
+        "13",
         {
             "GWP_ASAN_SAMPLE_RATE": "1",
             "GWP_ASAN_PROCESS_SAMPLING": "1",
@@ -36,7 +36,7 @@ _CHECKERS = {
 # One option that it does not know turns the whole of malloc debug off.
 _ABORT_ON_ERROR_SINCE = 29
 _MALLOC_FINDING = re.compile(r"\+\+\+ ALLOCATION 0x[0-9a-f]+ .*")
-_MALLOC_OFF = re.compile(r".*(?:unknown option |Unable to open debug malloc shared library).*")
+_MALLOC_OFF = re.compile(r"malloc_debug *: .*unknown option.*|Unable to open .*libc_malloc_debug.*")
 
 
 def memcheck_env(variant: Variant, target: Target, program: Program) -> Mapping[str, str]:
@@ -72,12 +72,11 @@ def memcheck_objection(variant: Variant, log: str) -> Objection | None:
             reason=f"malloc debug found a memory error: {finding[0].strip()}",
             remedy="The launch's logcat.txt has the stacks of the allocation and of the error.",
         )
-    for line in log.splitlines():
-        if re.search(r"malloc_debug|libc *:", line) and _MALLOC_OFF.match(line):
-            return Objection(
-                reason=f"malloc debug did not start, so nothing was checked: {line.strip()}",
-                remedy="Try another checker, or another device.",
-            )
+    if failure := _MALLOC_OFF.search(log):
+        return Objection(
+            reason=f"malloc debug did not start, so nothing was checked: {failure[0].strip()}",
+            remedy="Try another checker, or another device.",
+        )
     return None
 
 

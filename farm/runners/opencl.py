@@ -9,6 +9,9 @@ _GAVE_UP = re.compile(
     "|".join(
         (
             r"Can't Find type=3 backend, use \d+ instead",  # MNN
+            r"OpenCL init error, fallback",
+            r"Create Runtime failed, the creator return nullptr, type = 3",
+            r"Failed to load OpenCL library,",  # MACE
             r"Falling back to OpenGL",  # TensorFlow Lite
             r"the model graph will not be executed by the delegate",
             r"ggml_opencl: plat\w+ IDs not available",  # llama.cpp

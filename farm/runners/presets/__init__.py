@@ -1,0 +1,1 @@
+"""Runners for the benchmark programs of other inference libraries."""

@@ -1,0 +1,101 @@
+"""llama.cpp's llama-bench. An iteration is one repetition of one of its tests."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from farm.native.libraries import find_libraries
+from farm.runners.contract import Command, Objection, Phase, Places, Program, Reader, Target
+from farm.runners.opencl import did_not_run
+from farm.runners.presets.base import Preset, PresetReader
+from farm.runners.variant import Variant
+
+_TEST_FLAGS = ("-p", "--n-prompt", "-n", "--n-gen", "-pg")
+# Its own default is two tests of 512 and 128 tokens, which is long for a hundred repetitions.
+_SHORT_TEST = ("-p", "0", "-n", "0", "-pg", "64,16")
+_STEP = re.compile(r"llama-bench: benchmark (\d{1,9})/(\d{1,9}): (?:\w+ run (\d{1,9})/|(warmup))?")
+_SAMPLES_NS = re.compile(r'"samples_ns": \[([\d, ]*)\]')
+_WEIGHTS = re.compile(r"(\S+) model buffer size")
+
+
+class Llama(Preset):
+    tool = "llama-bench"
+    suffix = ".gguf"
+    is_silent = False
+    reserved: ClassVar[Mapping[str, str]] = {
+        "-m": "the MODEL argument",
+        "--model": "the MODEL argument",
+        "-r": "--iterations",
+        "--repetitions": "--iterations",
+        "-o": "--json",
+        "--output": "--json",
+    }
+
+    def program(self, target: Target) -> Program:
+        """A build may keep each backend in a library that it looks for beside itself."""
+        program = super().program(target)
+        backends = sorted(program.files[program.executable].parent.glob("libggml-*.so"))
+        needed = find_libraries(backends, (), self.ndk).found
+        return replace(program, files={**needed, **{p.name: p for p in backends}, **program.files})
+
+    def command(self, target: Target, places: Places) -> Command:
+        variant = self.variant
+        # Only the verbose log says where the weights went.
+        arguments = ["-m", str(places.model), "-r", str(variant.iterations)]
+        arguments += ["-o", "jsonl", "--progress", "-v"]
+        # A repeated flag would add a test instead of replacing the value.
+        if self._lacks("-ngl", "--n-gpu-layers"):
+            arguments += ["-ngl", "999" if variant.ep == "opencl" else "0"]
+        if self._lacks(*_TEST_FLAGS):
+            arguments += _SHORT_TEST
+        if variant.threads:
+            arguments += ["-t", str(variant.threads)]
+        return Command(
+            arguments=(places.executable, *arguments, *variant.arguments),
+            env={"GGML_OPENCL_KERNEL_CACHE_DIR": places.work},
+        )
+
+    def _lacks(self, *flags: str) -> bool:
+        return all(self.given(flag) is None for flag in flags)
+
+    def reader(self) -> Reader:
+        return LlamaReader(self.variant)
+
+
+class LlamaReader(PresetReader):
+    def __init__(self, variant: Variant) -> None:
+        super().__init__(variant, Llama.tool)
+        self._tests = 1
+        self._tests_done = 0
+        self._samples = 0
+        self._is_running = False
+        self._weights_on: set[str] = set()
+
+    def read_line(self, line: str) -> Sequence[float]:
+        if weights := _WEIGHTS.search(line[:200]):
+            self._weights_on.add(weights[1])
+        elif step := _STEP.search(line):
+            self._tests = int(step[2])
+            self._is_running = bool(step[3] or step[4])
+            # It announces a repetition before it runs it.
+            self.iterations_done = self._samples + max(int(step[3] or 0) - 1, 0)
+        elif samples := _SAMPLES_NS.search(line):
+            latencies = [int(ns) / 1e6 for ns in re.findall(r"\d{1,18}", samples[1])]
+            self._tests_done += 1
+            self._samples = self.iterations_done = self._samples + len(latencies)
+            self.finished = self._tests_done >= self._tests
+            return latencies
+        return ()
+
+    def phase(self, log: str) -> Phase:
+        if self.finished:
+            return Phase.TEARDOWN
+        return Phase.INFERENCE if self._is_running else Phase.STARTUP
+
+    def flaw(self, log: str) -> Objection | None:
+        if self.variant.ep != "opencl" or any("OpenCL" in name for name in self._weights_on):
+            return None
+        if not self._weights_on:
+            return self.unconfirmed("where it put the weights")
+        return did_not_run(f"The weights are in {' and '.join(sorted(self._weights_on))}.")

@@ -1,0 +1,163 @@
+"""MACE's mace_run. It exits 0 whatever happens, and retries a failed inference for ever."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from farm.errors import InputError
+from farm.paths import cache_folder
+from farm.runners.contract import Command, Objection, Phase, Places, Program, Reader, Target
+from farm.runners.opencl import did_not_run
+from farm.runners.plain_files import plain_model_files
+from farm.runners.presets.base import NUMBER, Preset, PresetReader
+from farm.runners.variant import Variant
+
+_TENSOR_FLAGS = ("input_node", "input_shape", "output_node", "output_shape")
+_SHAPE = re.compile(r"[0-9]{1,9}(,[0-9]{1,9})*")
+_MOST_ELEMENTS = 1 << 28
+_ROUNDS = re.compile(r"\] round: (\d{1,18})")
+_AVERAGE = re.compile(rf"Average latency: {NUMBER} ms")
+_RUNTIMES = re.compile(r"\] (?:runtimes|device): (.*)")  # "device" until 1.0
+_RETRY = re.compile(r"(?:Create engine|Warmup|Mace run model) runtime error, retry.*")
+
+
+class Mace(Preset):
+    tool = "mace_run"
+    suffix = ".pb"
+    reserved: ClassVar[Mapping[str, str]] = {
+        "--model_file": "the MODEL argument",
+        "--round": "--iterations",
+        "--input_dir": "--push with --input_file",
+    }
+
+    def __init__(self, variant: Variant, ndk: Path | None) -> None:
+        super().__init__(variant, ndk)
+        if missing := [f"--{flag}" for flag in _TENSOR_FLAGS if not self.given(flag)]:
+            raise InputError(
+                f"mace_run needs {', '.join(missing)}.",
+                "Copy them from the model's YAML, as in: -- --input_node=input "
+                "--input_shape=1,224,224,3 --output_node=output --output_shape=1,1001",
+            )
+        self._inputs = {} if self.given("input_file") else self._make_inputs()
+
+    def take_model(self) -> None:
+        model = self.variant.model
+        if model is None and self.given("model_name"):
+            return  # it was compiled into the program
+        super().take_model()
+        assert model is not None
+        if self.given("model_data_file") is None:
+            weights = plain_model_files(model.with_suffix(".data"))
+            self.model_files = {**self.model_files, **weights}
+
+    def program(self, target: Target) -> Program:
+        return replace(super().program(target), data=self._inputs)
+
+    def command(self, target: Target, places: Places) -> Command:
+        model = places.model
+        flags = {
+            "model_file": model,
+            "model_data_file": model and f"{model.rpartition('.')[0]}.data",
+            "input_file": places.data and f"{places.data}/input",
+            "output_file": f"{places.work}/output",
+            "round": self.variant.iterations,
+            "num_threads": self.variant.threads,
+        }
+        for side in ("input", "output"):
+            # Its defaults have one entry, and it reads past their end for a second tensor.
+            count = len(self._values(f"{side}_node"))
+            flags[f"{side}_data_type"] = ",".join(["float32"] * count)
+            flags[f"{side}_data_format"] = ",".join(["NHWC"] * count)
+        return Command(
+            arguments=(places.executable, *self.long_flags(flags), *self.variant.arguments),
+            env={"MACE_INTERNAL_STORAGE_PATH": places.work},
+        )
+
+    def reader(self) -> Reader:
+        return MaceReader(self.variant)
+
+    def _values(self, flag: str, separator: str = ",") -> list[str]:
+        return (self.given(flag) or "").split(separator)
+
+    def _make_inputs(self) -> dict[str, Path]:
+        names, shapes = self._values("input_node"), self._values("input_shape", ":")
+        if len(names) != len(shapes) or not all(map(_SHAPE.fullmatch, shapes)):
+            raise InputError(
+                "--input_shape does not give one shape for each of --input_node.",
+                "Write them as --input_node=a,b --input_shape=1,8,8,3:1,4",
+            )
+        types = dict(zip(names, self._values("input_data_type"), strict=False))
+        return {
+            f"input_{re.sub('[^A-Za-z0-9]', '_', name)}": _input_file(
+                math.prod(map(int, shape.split(","))), types.get(name), self.variant.seed
+            )
+            for name, shape in zip(names, shapes, strict=True)
+        }
+
+
+def _input_file(elements: int, data_type: str | None, seed: int) -> Path:
+    """Four bytes an element, whatever the type. Integers are zero, which is a safe index."""
+    import numpy
+    from filelock import FileLock
+
+    if elements > _MOST_ELEMENTS:
+        raise InputError(f"An input of {elements:,} elements is too large.", "Check --input_shape.")
+    is_integer = data_type == "int32"
+    path = cache_folder("mace-inputs") / f"{elements}-{'zeros' if is_integer else seed}"
+    with FileLock(f"{path}.lock"):
+        if not path.is_file() or path.stat().st_size != 4 * elements:
+            values = numpy.random.default_rng(seed).random(elements, dtype=numpy.float32)
+            (numpy.zeros_like(values) if is_integer else values).astype("<f4").tofile(path)
+    return path
+
+
+class MaceReader(PresetReader):
+    def __init__(self, variant: Variant) -> None:
+        super().__init__(variant, Mace.tool)
+        self._rounds = 0
+        self._runtimes: str | None = None
+        self._retry: str | None = None
+        self._is_running = False
+
+    def is_progress(self, line: str) -> bool:
+        return self._retry is None
+
+    def read_line(self, line: str) -> Sequence[float]:
+        self._is_running |= "Warm up run" in line
+        if rounds := _ROUNDS.search(line):
+            self._rounds = int(rounds[1])
+        elif runtimes := _RUNTIMES.search(line):
+            self._runtimes = runtimes[1][:100]
+        elif retry := _RETRY.search(line):
+            self._retry = retry[0][:300]
+        elif average := _AVERAGE.search(line):
+            self.finished, self.summary_ms = True, {"mean": float(average[1])}
+            self.iterations_done += self._rounds
+        return ()
+
+    def phase(self, log: str) -> Phase:
+        # A crash loses its buffered output, but logcat has the same lines.
+        started = log.rfind("Warm up run")
+        if log.rfind("Average latency") > started or (self.finished and started < 0):
+            return Phase.TEARDOWN
+        return Phase.INFERENCE if self._is_running or started >= 0 else Phase.STARTUP
+
+    def flaw(self, log: str) -> Objection | None:
+        if self._retry:
+            return Objection(reason=f"mace_run failed and tried again: {self._retry}")
+        on_gpu = "GPU" in (self._runtimes or "")
+        if self.variant.ep == "cpu" and on_gpu:
+            return Objection(
+                reason="The model was converted for the GPU, and mace_run ran it there.",
+                remedy="Use --ep opencl, or convert the model with `runtime: cpu`.",
+                bad_input=True,
+            )
+        if self.variant.ep == "cpu" or on_gpu:
+            return None
+        if self._runtimes is None:
+            return self.unconfirmed("its runtimes")
+        fallback = did_not_run(f"MACE's runtimes are {self._runtimes}.")
+        return replace(fallback, remedy="Convert the model with `runtime: gpu`.")
