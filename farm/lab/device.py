@@ -31,7 +31,7 @@ class VirtualDevice:
         self.port = port
         self.cable = cable
         self.folder = folder
-        self.android = Android(kind, serial_number=f"VIRTUAL{uuid.uuid4().hex[:8].upper()}")
+        self.android = Android(kind, f"VIRTUAL{uuid.uuid4().hex[:8].upper()}", folder / "sys")
         self.reachable = self.android.adbd_may_run
         self.faults = Faults(self)
         self.init_pid: int | None = None

@@ -10,13 +10,15 @@ from pathlib import Path
 from farm.errors import LabError
 from farm.lab import debian
 from farm.lab.kinds import KINDS, Kind, applets
+from farm.lab.vendor import add_libraries
 
 _HERE = Path(__file__).parent
 _SOURCES = _HERE / "sources"
 _RECIPE = (
     *("image.py", "kinds.py", "sources/init.sh", "sources/toybox.sh", "sources/adbd_shim.cc"),
     *("sources/bionic.h", "sources/connect.h", "sources/crash_handler.c", "sources/liblog.c"),
-    *("sources/old_crash.c", "sources/relay.c"),
+    *("sources/old_crash.c", "sources/relay.c", "vendor.py", "sources/android_log.c"),
+    *(f"sources/opencl/{name}" for name in ("driver.h", "opencl.c", "cb.c", "gsl.c")),
 )
 _ADBD = ("adbd", "android-libbase", "android-libboringssl", "android-libcutils", "android-liblog")
 _TOOLS = ("mksh", "toybox", "libbrotli1")
@@ -64,6 +66,7 @@ def _build(release: str, say: Callable[[str], None], image: Path) -> None:
     _compile_ours(programs)
     for kind in KINDS:
         _lay_out_system(kind, programs, image / kind.name)
+        add_libraries(kind, image / kind.name)
     shutil.rmtree(unpacked)
     shutil.rmtree(programs)
     # The server would spend longer on making a key than the whole lab takes to start.

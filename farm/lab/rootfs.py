@@ -19,7 +19,7 @@ _DEVICE_NODES = ("null", "zero", "full", "random", "urandom", "tty")
 _LINKS = {
     "bin": "system/bin",  # adbd runs /bin/sh.
     "etc": "system/etc",
-    "lib": "usr/lib",
+    "lib": "system/lab/searched",
     "lib64": "usr/lib64",
     "dev/ptmx": "pts/ptmx",
     "dev/fd": "/proc/self/fd",
@@ -93,6 +93,10 @@ def _enter_root(boot: Boot) -> None:
         return root / name
 
     linux.bind(boot.system, folder("system"))
+    if (boot.system / "vendor").is_symlink():
+        linux.bind(boot.system / "lab/vendor", folder("vendor"))
+    else:
+        (root / "vendor").symlink_to("system/vendor")
     linux.bind(boot.folder / "sys", folder("sys/class"))
     linux.bind(boot.folder / "cpu", folder("sys/devices/system/cpu"))
     linux.bind(boot.folder / "sockets", folder("dev/socket"))

@@ -56,7 +56,16 @@ async def _await_cable(call: Call) -> None:
         call.android.adbd_pid = waiter.parent
 
 
+async def _gpu_fault(call: Call) -> None:
+    """The simulated driver reports a fault, which kgsl counts."""
+    counter = call.android.sysfs / "kgsl/kgsl-3d0/snapshot/faultcount"
+    fresh = counter.with_name(".faultcount")  # A reader must never find the file empty.
+    fresh.write_text(f"{int(counter.read_text()) + 1}\n")
+    fresh.replace(counter)
+
+
 _COMMANDS = {
+    "gpu-fault": _gpu_fault,
     "await-cable": _await_cable,
     "cmd": cmd,
     "dumpsys": dumpsys,

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from farm.lab.android.logd import BUFFERS, Log
 from farm.lab.android.properties import boot_properties
@@ -20,8 +21,9 @@ class DropboxEntry:
 
 
 class Android:
-    def __init__(self, kind: Kind, serial_number: str) -> None:
+    def __init__(self, kind: Kind, serial_number: str, sysfs: Path) -> None:
         self.kind = kind
+        self.sysfs = sysfs
         self.properties = boot_properties(kind, serial_number)
         self.log = Log()
         self.dropbox: list[DropboxEntry] = []

@@ -45,7 +45,7 @@ static void watch_for_terminate(const char *text, size_t size) {
 }
 
 // One record is one write of at most PIPE_BUF bytes, so writers never mix. See android/logd.py.
-static void write_log(char priority, const char *tag, const char *text, size_t size) {
+EXPORTED void lab_write_log(char priority, const char *tag, const char *text, size_t size) {
   struct __attribute__((packed)) {
     uint64_t time_ns;
     uint32_t pid, tid;
@@ -76,7 +76,7 @@ static int divert_ort_log(const char *text, size_t size) {
   const char *start = category - 3, *end = text + size;
   if (end[-1] == '\n') end--;
   if (!memcmp(end - 3, "\033[m", 3)) end -= 3;
-  write_log(category[-1], "onnxruntime", start, end - start);
+  lab_write_log(category[-1], "onnxruntime", start, end - start);
   return 1;
 }
 
