@@ -1,0 +1,85 @@
+"""Compiles the C programs that ship as source, for a device's ABI."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from farm.errors import InputError, LabError
+from farm.native.cache import made_once, stamp_of
+from farm.native.elf import read_elf
+from farm.native.ndk import toolchains_in
+
+# With the oldest API level that ONNX Runtime's own packages support.
+TARGETS = {
+    "arm64-v8a": "aarch64-linux-android24",
+    "armeabi-v7a": "armv7a-linux-androideabi24",
+    "x86": "i686-linux-android24",
+    "x86_64": "x86_64-linux-android24",
+}
+COMPILE_FLAGS = ("-std=gnu11", "-O2", "-g", "-funwind-tables", "-fPIE", "-pthread")
+WARNING_FLAGS = ("-Wall", "-Wextra", "-Werror")
+LINK_FLAGS = ("-pie", "-Wl,--build-id=sha1", "-Wl,-z,max-page-size=16384", "-ldl", "-lm")
+
+
+def find_compiler(ndk: Path | None) -> list[str]:
+    """$FARM_CC, or else the NDK's clang. In its words, {target} stands for the device's triple."""
+    if setting := os.environ.get("FARM_CC", "").strip():
+        return _from_setting(setting)
+    for toolchain in toolchains_in(ndk) if ndk else ():
+        if clang := shutil.which("clang", path=toolchain / "bin"):
+            return [clang, "--target={target}"]
+    raise InputError(
+        f"The NDK at {ndk} has no clang." if ndk else "No Android NDK was found to compile with.",
+        "Install one (sdkmanager 'ndk;27.2.12479018'), and name it with --ndk or "
+        "$ANDROID_NDK_HOME. Or set $FARM_CC to a C compiler for the device.",
+    )
+
+
+def _from_setting(setting: str) -> list[str]:
+    try:
+        # A whole path may hold spaces, and on Windows backslashes.
+        words = [setting] if shutil.which(setting) else shlex.split(setting, posix=os.name != "nt")
+    except ValueError:
+        words = [setting]
+    program = shutil.which(words[0].strip('"'))
+    if program is None:
+        raise InputError(
+            f"$FARM_CC names {words[0]!r}, which is not a program.",
+            "Set it to a C compiler, or unset it to use the NDK's clang.",
+        )
+    return [str(Path(program).absolute()), *words[1:]]
+
+
+def compile_for_device(sources: Sequence[Path], name: str, abi: str, ndk: Path | None) -> Path:
+    """The executable `name`, from the cache if nothing changed. `sources` lists headers too."""
+    if abi not in TARGETS:
+        raise InputError(f"Cannot compile for the ABI {abi}.", f"Known: {', '.join(TARGETS)}.")
+    compiler = [word.replace("{target}", TARGETS[abi]) for word in find_compiler(ndk)]
+    units = [str(path.absolute()) for path in sources if path.suffix == ".c"]
+    command = [*compiler, *COMPILE_FLAGS, *WARNING_FLAGS, *units, *LINK_FLAGS]
+
+    def build(folder: Path) -> None:
+        _run([*command, "-o", str(folder / name)], f"{name} for {abi}")
+        facts = read_elf(folder / name)
+        if facts is None or facts.abi != abi:
+            raise LabError(
+                f"{compiler[0]} builds for {facts.abi if facts else 'another system'}, not {abi}.",
+                "Unset $FARM_CC to use the NDK's clang, or add --target={target} to it.",
+            )
+
+    recipe = (command, stamp_of(Path(compiler[0])), [path.read_bytes() for path in sources])
+    return made_once("programs", f"{name}-{abi}", recipe, build) / name
+
+
+def _run(command: Sequence[str], subject: str) -> None:
+    remedy = "Use NDK r23 or later, or check $FARM_CC."
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError as error:
+        raise LabError(f"Could not start {command[0]}: {error.strerror}.", remedy) from error
+    if done.returncode:
+        said = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
+        raise LabError("\n".join([f"Could not compile {subject}:", *said[:20]]), remedy)

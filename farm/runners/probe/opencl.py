@@ -1,0 +1,36 @@
+"""Asks a device's OpenCL driver for its platform, device and version."""
+
+from dataclasses import dataclass
+
+from farm.runners.contract import Target
+from farm.runners.probe.records import records_in
+
+
+@dataclass(frozen=True)
+class OpenClAnswer:
+    platform: str
+    device: str
+    version: str
+    driver_version: str
+
+    def __str__(self) -> str:
+        driver = f" (driver {self.driver_version})" if self.driver_version else ""
+        return f"{self.platform}: {self.device}, {self.version}{driver}"
+
+
+def opencl_arguments(target: Target) -> list[str]:
+    """For the probe. The bare name comes first, as it is what inference libraries try first."""
+    libraries = dict.fromkeys(("libOpenCL.so", *target.opencl_libraries))
+    return [word for library in libraries for word in ("--opencl", library)]
+
+
+def read_opencl(output: str) -> OpenClAnswer | None:
+    for kind, fields in records_in(output):
+        if kind == "opencl" and len(fields) == 4:
+            return OpenClAnswer(*map(str.strip, fields))
+    return None
+
+
+def why_no_opencl(output: str) -> list[str]:
+    """What was wrong with each library that was tried."""
+    return [fields[0] for kind, fields in records_in(output) if kind == "no opencl"]

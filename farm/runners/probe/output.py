@@ -1,0 +1,106 @@
+"""Reads what the probe prints."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from farm.runners.complaints import Complaints
+from farm.runners.contract import Objection, Phase, Reader
+from farm.runners.placement import Placement
+from farm.runners.probe.mismatch import mismatch_objection
+from farm.runners.probe.opencl import read_opencl
+from farm.runners.probe.records import records_in, without_records
+from farm.runners.variant import Variant
+from farm.text import plural
+
+# Every other step is part of starting up.
+_PHASES = {
+    "run reference": Phase.INFERENCE,
+    "warm up": Phase.INFERENCE,
+    "run": Phase.INFERENCE,
+    "run in threads": Phase.INFERENCE,
+    "release session": Phase.TEARDOWN,
+    "release env": Phase.TEARDOWN,
+    "unload library": Phase.TEARDOWN,
+    "exit": Phase.TEARDOWN,
+}
+_MILLISECONDS = re.compile(r"[0-9]{1,12}\.[0-9]{6}")
+_REMEDIES = {
+    r"lib(c|m|dl|rt|pthread|stdc\+\+)\.so\.\d": "That is a Linux build. Give --ort an AAR.",
+    r"Cannot load ONNX Runtime": "Put what it needs beside it, and check the device's API level.",
+    r"not supported in this build|Unknown provider": "Give --ort a build with that backend.",
+}
+
+
+class ProbeReader(Reader):
+    opencl: str | None = None  # the driver's own answer, on launches that may use the GPU
+    runtime_version: str | None = None  # as the library itself says
+
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
+        self._complaints = Complaints()
+        self._placement = Placement(variant)
+        self._last_word: tuple[str, list[str]] | None = None
+        self._is_done = False
+
+    def read(self, lines: str) -> Sequence[float]:
+        latencies = []
+        for kind, fields in records_in(lines):
+            self.progress += 1
+            if kind == "iteration" and _MILLISECONDS.fullmatch(fields[-1]):
+                latencies.append(float(fields[-1]))
+            elif kind == "opencl" and (answer := read_opencl(lines)):
+                self.opencl = str(answer)
+            else:
+                self._take(kind, fields)
+        self.iterations_done += len(latencies)
+        if other := without_records(lines):
+            self._complaints.read(other)
+            self._placement.read(other)
+        return latencies
+
+    def _take(self, kind: str, fields: list[str]) -> None:
+        if self._last_word:
+            return  # other threads may go on for a moment
+        if kind == "step":
+            self.step = fields[0]
+        elif kind == "data set":
+            self.data_set = fields[0]
+        elif kind == "runtime":
+            self.runtime_version = fields[0]
+        elif kind == "done":
+            self._is_done = True
+        elif kind in ("error", "refused", "mismatch"):
+            self._last_word = kind, fields
+
+    def phase(self, log: str) -> Phase:
+        if self._last_word and self._explain(*self._last_word).bad_input:
+            return Phase.STARTUP
+        return _PHASES.get(self.step or "", Phase.STARTUP)
+
+    def objection(self, exit_status: int, log: str) -> Objection | None:
+        if self._last_word:
+            objection = self._explain(*self._last_word)
+            is_plain_error = self._last_word[0] == "error" and not objection.bad_input
+            return (is_plain_error and self._placement.fallback(log)) or objection
+        if exit_status:
+            self._complaints.read_log(log)
+            return self._complaints.objection(f"The probe exited with status {exit_status}.")
+        if not self._is_done or self.iterations_done < (self._variant.iterations or 1):
+            done = plural(self.iterations_done, "iteration")
+            return Objection(reason=f"The probe exited 0 before it had finished, after {done}.")
+        return self._placement.objection(log)
+
+    def _explain(self, kind: str, fields: list[str]) -> Objection:
+        if kind == "mismatch":
+            return mismatch_objection(fields)
+        message = " ".join(fields).strip()
+        if kind == "refused":
+            remedies = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, message))
+            return Objection(reason=message, remedy=next(remedies, None), bad_input=True)
+        complaint = Complaints()
+        complaint.read(message)
+        # What worked before is not the fault of the user's files, whatever the message says.
+        if complaint.names_bad_input and not self.iterations_done:
+            return replace(complaint.objection(message), details={"message": message})
+        return Objection(reason=f'The step "{self.step}" failed: {message}')

@@ -1,0 +1,154 @@
+"""The runner `probe`: the files it needs and its command line."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from farm.errors import InputError
+from farm.native.compiler import find_compiler
+from farm.native.releases import resolve_release
+from farm.runners.backends import PROVIDERS, backend_env, check_backend, provider_for, with_backend
+from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
+from farm.runners.options import ORT_OPTIONS, PROBE_OPTIONS, check_options, wants_arena
+from farm.runners.probe.arguments import translate
+from farm.runners.probe.data_sets import cases_for
+from farm.runners.probe.opencl import opencl_arguments
+from farm.runners.probe.output import ProbeReader
+from farm.runners.probe.program import abi_for, library_name, program_with
+from farm.runners.variant import Variant
+
+_LIFECYCLES = {
+    "session": "--recreate-session",
+    "env": "--recreate-env",
+    "unload": "--reload-library",
+}
+STRESSES = (*_LIFECYCLES, "threads")
+_CALLERS = 4
+_ITERATIONS_PER_LIFE = 10
+_OPTIMIZATION_LEVELS = {"off": 0, "basic": 1, "extended": 2, "all": 99}
+_MAY_USE_GPU = ("qnn-gpu", "nnapi", "webgpu")
+
+
+class Probe(Runner):
+    def __init__(self, variant: Variant, ndk: Path | None) -> None:
+        super().__init__(variant, ndk)
+        _check(variant)
+        self._arguments = translate(variant.arguments)
+        if variant.model is None:
+            raise InputError("The probe needs a model.", "Name it: farm run MODEL.onnx")
+        if variant.ort is None:
+            raise InputError(
+                "The probe needs a release of ONNX Runtime.",
+                "Add --ort with a version such as 1.22.0, or an AAR, APK, wheel or folder.",
+            )
+        cases = cases_for(variant, variant.model)
+        find_compiler(ndk)
+        self._release = resolve_release(variant.ort, qnn=PROVIDERS[variant.ep] == "QNN")
+        self.model_name = cases.model_name
+        self.model_files = cases.model_files
+        self.notes = cases.notes
+        # Launches take `data_sets` in turn. To cycle, each launch needs them all.
+        cycles = variant.cycle_data_sets and len(cases.data_sets) > 1 and not cases.has_no_inputs
+        self._cycled = cases.data_sets if cycles else ()
+        self.data_sets = () if cycles else cases.data_sets
+
+    def program(self, target: Target) -> Program:
+        variant, release = self.variant, self._release
+        abi = abi_for(release, target.abis)
+        custom_ops = [values[0] for name, *values in self._arguments if name == "--custom-ops"]
+        program = program_with(release.libraries[abi], abi, custom_ops, variant.push, self.ndk)
+        data = {
+            f"{data_set.name}/{name}": path
+            for data_set in self._cycled
+            for name, path in data_set.files.items()
+        }
+        search = [*filter(None, [release.qnn_runtime]), release.libraries[abi].parent]
+        return with_backend(replace(program, data=data), variant, target, search)
+
+    def command(self, target: Target, places: Places) -> Command:
+        variant = self.variant
+        library = self._release.libraries[abi_for(self._release, target.abis)]
+        options = [
+            ("--library", f"{places.program}/{library_name(library)}"),
+            ("--model", places.model),
+            *self._data_options(places),
+            *_run_options(variant),
+            *_session_options(variant),
+            *_provider_options(variant, target),
+            *_stress_options(variant),
+            *self._arguments,
+        ]
+        return Command(
+            arguments=(places.executable, *(str(word) for words in options for word in words)),
+            env=backend_env(variant, places.program),
+            needs_log=variant.ep != "cpu",
+        )
+
+    def reader(self) -> Reader:
+        return ProbeReader(self.variant)
+
+    def _data_options(self, places: Places) -> Iterator[tuple[object, ...]]:
+        if self._cycled:
+            yield "--data-root", places.data, "--seed", self.variant.seed % 2**63
+            yield from (("--data-set", data_set.name) for data_set in self._cycled)
+        elif places.data_set:
+            folder = PurePosixPath(places.data_set)
+            yield "--data-root", folder.parent, "--data-set", folder.name
+
+
+def _check(variant: Variant) -> None:
+    check_options(variant, ORT_OPTIONS | PROBE_OPTIONS | {"arguments"}, PROVIDERS)
+    check_backend(variant)
+    if unknown := [name for name in variant.stress if name not in STRESSES]:
+        raise InputError(f"There is no stress {unknown[0]!r}.", f"Choose: {', '.join(STRESSES)}.")
+    if variant.tolerance is not None and not 0 <= variant.tolerance < math.inf:
+        raise InputError(f"The tolerance cannot be {variant.tolerance}.", "Give 0 or more.")
+
+
+def _run_options(variant: Variant) -> Iterator[tuple[object, ...]]:
+    if variant.duration is None:
+        yield "--iterations", variant.iterations
+    else:
+        yield "--duration", variant.duration
+    if variant.check_outputs or variant.tolerance is not None:
+        yield ("--check-outputs",)
+    if variant.tolerance is not None:
+        yield "--tolerance", variant.tolerance
+
+
+def _session_options(variant: Variant) -> Iterator[tuple[object, ...]]:
+    if variant.threads is not None:
+        yield "--threads", variant.threads
+    if variant.optimization:
+        yield "--optimization", _OPTIMIZATION_LEVELS[variant.optimization]
+    if not wants_arena(variant):
+        yield "--no-arena", "--no-memory-pattern"
+
+
+def _provider_options(variant: Variant, target: Target) -> Iterator[tuple[object, ...]]:
+    provider = provider_for(variant, target)
+    if provider.name is None:
+        return
+    # Only the verbose log says where the nodes went.
+    yield "--provider", provider.name, "--verbose"
+    if variant.ep == "nnapi":
+        yield "--nnapi-flags", provider.nnapi_flags
+    else:
+        yield from (("--provider-option", *pair) for pair in provider.options.items())
+    if variant.ep == "xnnpack":
+        # It has a thread pool of its own, from which the session's would take the cores.
+        yield "--config", "session.intra_op.allow_spinning", 0
+    if provider.name == "QNN" or "NNAPI_FLAG_USE_FP16" in provider.options:
+        yield ("--half-precision",)
+    if variant.ep in _MAY_USE_GPU and target.opencl_libraries:
+        yield (*opencl_arguments(target),)
+
+
+def _stress_options(variant: Variant) -> Iterator[tuple[object, ...]]:
+    if flags := [flag for name, flag in _LIFECYCLES.items() if name in variant.stress]:
+        # Even a short launch gives each kind its turn.
+        share = variant.iterations // (len(flags) + 1) if variant.iterations else math.inf
+        yield *flags, "--recreate-every", max(1, min(share, _ITERATIONS_PER_LIFE))
+    if "threads" in variant.stress:
+        yield "--callers", _CALLERS

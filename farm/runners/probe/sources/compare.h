@@ -1,0 +1,13 @@
+// Compares an output with what was expected of it.
+#pragma once
+
+#include "options.h"
+#include "tensor.h"
+
+typedef struct {
+  char text[1024];  // KEY=VALUE fields between tabs
+} Difference;
+
+// False when they agree within the tolerance.
+bool find_difference(const Value *actual, const Value *expected, const Options *options,
+                     Difference *difference);

@@ -1,0 +1,136 @@
+#include "inference.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compare.h"
+#include "report.h"
+#include "tensor_file.h"
+#include "values.h"
+
+static void announce(const Work *work, const DataSet *set) {
+  if (work->data.count > 1) report("data set\t%s", set->name);
+}
+
+static bool lacks_reference(const Work *work, const DataSet *set) {
+  for (size_t at = 0; at < work->data.output_count; at++) {
+    if (!set->outputs[at].value.is_known) return true;
+  }
+  return false;
+}
+
+static void keep_as_reference(const Work *work, DataSet *set, OrtValue **outputs) {
+  for (size_t at = 0; at < work->data.output_count; at++) {
+    if (!set->outputs[at].value.is_known) set->outputs[at].value = from_runtime(outputs[at]);
+  }
+}
+
+void compute_references(Work *work) {
+  // The warm-up is then itself the first result of a new CPU session.
+  if (!work->options->provider && work->data.count == 1) return;
+  Session cpu = {.handle = NULL};
+  for (DataSet *set = work->data.sets; set < work->data.sets + work->data.count; set++) {
+    if (!lacks_reference(work, set)) continue;
+    if (!cpu.handle) cpu = create_session(work->options, SESSION_REFERENCE);
+    step("run reference");
+    announce(work, set);
+    double milliseconds;
+    OrtValue **outputs = run_session(&cpu, set->bound, &milliseconds);
+    keep_as_reference(work, set, outputs);
+    release_values(outputs, work->data.output_count);
+  }
+  if (cpu.handle) release_session(&cpu);
+}
+
+static void check_outputs(Work *work, const DataSet *set, OrtValue **outputs, int64_t iteration) {
+  for (size_t at = 0; at < work->data.output_count; at++) {
+    const Expected *expected = &set->outputs[at];
+    Value actual = from_runtime(outputs[at]);
+    Difference difference;
+    if (find_difference(&actual, &expected->value, work->options, &difference)) {
+      char name[256];
+      snprintf(name, sizeof name, "%s", work->session.outputs.names[at]);
+      pthread_mutex_lock(&work->lock);  // for good: no other thread starts or reports anything
+      announce(work, set);
+      report("mismatch\toutput=%s\titeration=%" PRId64 "\treference=%s%s", as_field(name),
+             iteration, expected->is_given ? "given" : "cpu", difference.text);
+      leave(EXIT_MISMATCH);
+    }
+    free_value(&actual);
+  }
+}
+
+static void save_outputs(const Work *work, OrtValue **outputs) {
+  for (size_t at = 0; at < work->data.output_count; at++) {
+    char path[64];
+    snprintf(path, sizeof path, "output_%zu.pb", at);
+    Value value = from_runtime(outputs[at]);
+    write_value(path, work->session.outputs.names[at], &value);
+    free_value(&value);
+  }
+}
+
+void warm_up(Work *work) {
+  step("warm up");
+  DataSet *set = work->data.sets;
+  announce(work, set);
+  double milliseconds;
+  OrtValue **outputs = run_session(&work->session, set->bound, &milliseconds);
+  if (work->options->save_outputs) save_outputs(work, outputs);
+  if (work->options->check_outputs) {
+    keep_as_reference(work, set, outputs);
+    check_outputs(work, set, outputs, 0);
+  }
+  release_values(outputs, work->data.output_count);
+  work->deadline = seconds_now() + work->options->duration;
+}
+
+bool is_finished(const Work *work) {
+  if (work->options->iterations) return work->started >= work->options->iterations;
+  return work->started && seconds_now() >= work->deadline;
+}
+
+// NULL when this session has no more to do.
+static DataSet *claim_iteration(Work *work, int64_t *iteration) {
+  DataSet *set = NULL;
+  pthread_mutex_lock(&work->lock);
+  if (work->started < work->pause_at && !is_finished(work)) {
+    *iteration = ++work->started;
+    set = next_data_set(&work->data);
+    announce(work, set);
+  }
+  pthread_mutex_unlock(&work->lock);
+  return set;
+}
+
+static void *call_repeatedly(void *shared) {
+  Work *work = shared;
+  int64_t iteration;
+  for (DataSet *set; (set = claim_iteration(work, &iteration));) {
+    double milliseconds;
+    OrtValue **outputs = run_session(&work->session, set->bound, &milliseconds);
+    if (work->options->check_outputs) check_outputs(work, set, outputs, iteration);
+    release_values(outputs, work->data.output_count);
+    report("iteration\t%" PRId64 "\t%.6f", iteration, milliseconds);
+  }
+  return NULL;
+}
+
+void iterate(Work *work, int64_t count) {
+  size_t others = (size_t)work->options->callers - 1;
+  step(others ? "run in threads" : "run");
+  work->pause_at = count < INT64_MAX - work->started ? work->started + count : INT64_MAX;
+  pthread_t *threads = allocate(others, sizeof *threads);
+  // Held meanwhile, so that the first thread does not finish before the last one starts.
+  pthread_mutex_lock(&work->lock);
+  for (size_t at = 0; at < others; at++) {
+    int error = pthread_create(&threads[at], NULL, call_repeatedly, work);
+    if (error) fail("Cannot start a thread: %s.", strerror(error));
+  }
+  pthread_mutex_unlock(&work->lock);
+  call_repeatedly(work);
+  for (size_t at = 0; at < others; at++) pthread_join(threads[at], NULL);
+  free(threads);
+}

@@ -1,0 +1,49 @@
+// The probe's command line. The host writes it, so it is strict and has one spelling for everything.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+  const char **items;
+  size_t count;
+} Words;
+
+typedef struct {
+  Words keys, values;
+} Pairs;
+
+// How much is torn down and made again. Each includes those before it.
+typedef enum { LAYER_SESSION, LAYER_ENV, LAYER_LIBRARY, LAYERS } Layer;
+
+typedef struct {
+  const char *library, *model;
+  const char *data_root;
+  Words data_sets;  // folders under data_root
+  int64_t seed;
+  int64_t iterations;  // 0 when a duration is given
+  double duration;
+
+  const char *provider;  // as the C API spells it; NULL for the CPU
+  Pairs provider_options;
+  int64_t nnapi_flags;
+  int64_t threads;
+  int64_t optimization;  // -1 for the release's default
+  bool no_arena, no_memory_pattern, verbose;
+  Pairs config, dimensions;
+  Words custom_ops;
+  const char *profile, *optimized_model;
+
+  bool check_outputs, half_precision, save_outputs;
+  double tolerance;  // negative to suit each type
+
+  bool recreate[LAYERS];
+  int64_t recreate_every, callers;
+
+  Words opencl_libraries;
+} Options;
+
+Options parse_options(int count, char **arguments);
+int64_t parse_count(const char *text);
+void free_options(Options *options);

@@ -1,0 +1,78 @@
+#include "runtime.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report.h"
+
+// The first table with all the slots that are used: that of ONNX Runtime 1.12.
+enum { API_VERSION = 12 };
+
+typedef void (*AnyFunction)(void);
+
+typedef struct {
+  const AnyFunction *(*GetApi)(uint32_t version);
+  const char *(*GetVersionString)(void);
+} ApiBase;
+
+Runtime ort;
+
+static void *library;
+static void **op_libraries;
+static size_t op_library_count;
+
+void check(OrtStatus *status) {
+  if (status) fail("%s", ort.GetErrorMessage(status));
+}
+
+void load_library(const Options *options) {
+  step("load library");
+  library = dlopen(options->library, RTLD_NOW | RTLD_LOCAL);
+  if (!library) refuse("Cannot load ONNX Runtime: %s", dlerror());
+  const ApiBase *(*get_base)(void) = (const ApiBase *(*)(void))dlsym(library, "OrtGetApiBase");
+  if (!get_base) refuse("%s is not ONNX Runtime: it lacks OrtGetApiBase.", options->library);
+  const ApiBase *base = get_base();
+  const char *version = base->GetVersionString();
+  const AnyFunction *table = base->GetApi(API_VERSION);
+  if (!table) refuse("ONNX Runtime %s is too old: the probe needs 1.%d.", version, API_VERSION);
+  report("runtime\t%s", version);
+#define SLOT(index, result, name, arguments) ort.name = (result(*) arguments)table[index];
+#include "ort_slots.h"
+#undef SLOT
+  ort.AppendNnapi = (OrtStatus * (*)(OrtSessionOptions *, uint32_t))
+      dlsym(library, "OrtSessionOptionsAppendExecutionProvider_Nnapi");
+  check(ort.GetAllocatorWithDefaultOptions(&ort.allocator));
+}
+
+void register_custom_ops(OrtSessionOptions *session_options, const char *path) {
+  void *handle = NULL;
+  check(ort.RegisterCustomOpsLibrary(session_options, path, &handle));
+  op_libraries = append(op_libraries, op_library_count, sizeof *op_libraries);
+  op_libraries[op_library_count++] = handle;
+}
+
+void unload_library(const Options *options) {
+  step("unload library");
+  while (op_library_count) dlclose(op_libraries[--op_library_count]);
+  free(op_libraries);
+  op_libraries = NULL;
+  memset(&ort, 0, sizeof ort);
+  if (dlclose(library)) fail("Cannot unload ONNX Runtime: %s", dlerror());
+  // The linker keeps a library that is marked NODELETE, or has thread-local objects alive.
+  void *kept = dlopen(options->library, RTLD_NOW | RTLD_NOLOAD);
+  report("unloaded\t%s", kept ? "no" : "yes");
+  if (kept) dlclose(kept);
+}
+
+void create_env(void) {
+  step("create env");
+  check(ort.CreateEnv(LOG_WARNING, "farm_probe", &ort.env));
+  check(ort.DisableTelemetryEvents(ort.env));
+}
+
+void release_env(void) {
+  step("release env");
+  ort.ReleaseEnv(ort.env);
+  ort.env = NULL;
+}

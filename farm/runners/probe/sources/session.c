@@ -1,0 +1,120 @@
+#include "session.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "report.h"
+
+static void append_provider(OrtSessionOptions *settings, const Options *options) {
+  const char *name = options->provider;
+  const Pairs *pairs = &options->provider_options;
+  OrtStatus *status;
+  if (strcmp(name, "NNAPI") == 0) {
+    if (!ort.AppendNnapi) refuse("NNAPI execution provider is not supported in this build.");
+    status = ort.AppendNnapi(settings, (uint32_t)options->nnapi_flags);
+  } else {
+    status = ort.SessionOptionsAppendExecutionProvider(settings, name, pairs->keys.items,
+                                                       pairs->values.items, pairs->keys.count);
+  }
+  if (status) refuse("Cannot set up %s: %s", name, ort.GetErrorMessage(status));
+}
+
+// What the reference shares with the session under test, so that only the backend differs.
+static void apply_shared(OrtSessionOptions *settings, const Options *options) {
+  if (options->threads) check(ort.SetIntraOpNumThreads(settings, (int)options->threads));
+  if (options->optimization >= 0) {
+    check(ort.SetSessionGraphOptimizationLevel(settings, (unsigned)options->optimization));
+  }
+  if (options->no_arena) check(ort.DisableCpuMemArena(settings));
+  if (options->no_memory_pattern) check(ort.DisableMemPattern(settings));
+  const Pairs *dimensions = &options->dimensions;
+  for (size_t at = 0; at < dimensions->keys.count; at++) {
+    check(ort.AddFreeDimensionOverrideByName(settings, dimensions->keys.items[at],
+                                             parse_count(dimensions->values.items[at])));
+  }
+  for (size_t at = 0; at < options->custom_ops.count; at++) {
+    register_custom_ops(settings, options->custom_ops.items[at]);
+  }
+}
+
+static void apply_config(OrtSessionOptions *settings, const Options *options, Purpose purpose) {
+  for (size_t at = 0; at < options->config.keys.count; at++) {
+    const char *key = options->config.keys.items[at];
+    bool is_for_backend = strncmp(key, "ep.", 3) == 0 || strstr(key, "disable_cpu_ep_fallback");
+    if (purpose == SESSION_REFERENCE && is_for_backend) continue;
+    check(ort.AddSessionConfigEntry(settings, key, options->config.values.items[at]));
+  }
+}
+
+static void apply_records(OrtSessionOptions *settings, const Options *options) {
+  if (options->verbose) check(ort.SetSessionLogSeverityLevel(settings, LOG_VERBOSE));
+  if (options->profile) check(ort.EnableProfiling(settings, options->profile));
+  if (options->optimized_model) {
+    check(ort.SetOptimizedModelFilePath(settings, options->optimized_model));
+  }
+}
+
+static Ports read_ports(const OrtSession *session, bool inputs) {
+  Ports ports;
+  check((inputs ? ort.SessionGetInputCount : ort.SessionGetOutputCount)(session, &ports.count));
+  ports.names = allocate(ports.count, sizeof *ports.names);
+  ports.kinds = allocate(ports.count, sizeof *ports.kinds);
+  for (size_t at = 0; at < ports.count; at++) {
+    OrtTypeInfo *type;
+    check((inputs ? ort.SessionGetInputName : ort.SessionGetOutputName)(session, at, ort.allocator,
+                                                                        &ports.names[at]));
+    check((inputs ? ort.SessionGetInputTypeInfo : ort.SessionGetOutputTypeInfo)(session, at, &type));
+    check(ort.GetOnnxTypeFromTypeInfo(type, &ports.kinds[at]));
+    ort.ReleaseTypeInfo(type);
+  }
+  return ports;
+}
+
+static void free_ports(Ports *ports) {
+  for (size_t at = 0; at < ports->count; at++) {
+    check(ort.AllocatorFree(ort.allocator, ports->names[at]));
+  }
+  free(ports->names);
+  free(ports->kinds);
+}
+
+Session create_session(const Options *options, Purpose purpose) {
+  step(purpose == SESSION_REFERENCE ? "create reference session" : "create session");
+  OrtSessionOptions *settings;
+  check(ort.CreateSessionOptions(&settings));
+  apply_shared(settings, options);
+  apply_config(settings, options, purpose);
+  if (purpose == SESSION_FIRST) apply_records(settings, options);
+  if (purpose != SESSION_REFERENCE && options->provider) append_provider(settings, options);
+  Session session;
+  check(ort.CreateSession(ort.env, options->model, settings, &session.handle));
+  ort.ReleaseSessionOptions(settings);
+  session.inputs = read_ports(session.handle, true);
+  session.outputs = read_ports(session.handle, false);
+  return session;
+}
+
+void release_session(Session *session) {
+  step("release session");
+  free_ports(&session->inputs);
+  free_ports(&session->outputs);
+  ort.ReleaseSession(session->handle);
+}
+
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+OrtValue **run_session(const Session *session, OrtValue *const *inputs, double *milliseconds) {
+  // Left to the runtime to allocate, so that their shapes may change from run to run.
+  OrtValue **outputs = allocate(session->outputs.count, sizeof *outputs);
+  double start = seconds_now();
+  check(ort.Run(session->handle, NULL, (const char *const *)session->inputs.names,
+                (const OrtValue *const *)inputs, session->inputs.count,
+                (const char *const *)session->outputs.names, session->outputs.count, outputs));
+  *milliseconds = (seconds_now() - start) * 1000;
+  return outputs;
+}
