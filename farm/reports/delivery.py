@@ -1,10 +1,13 @@
 """Where a run's verdict goes besides its folder. It is never stored: a webhook is a secret."""
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from farm.reports.account import Account
     from farm.results.records import Results
     from farm.results.run_folder import RunFolder
 
@@ -12,10 +15,38 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
     csv: bool = False
-    webhook: str | None = None
+    webhook: str | None = field(default=None, repr=False)
 
 
 def deliver(
     results: "Results", folder: "RunFolder", delivery: Delivery, say: Callable[[str], None]
 ) -> None:
-    """Tell GitHub Actions and the webhook. `say` prints a line on stderr."""
+    """Tell GitHub Actions and the webhook. `say` prints a line on stderr. Nothing is raised."""
+    from farm.reports.account import Account
+
+    account = Account(results)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from farm.reports.github import annotations
+
+        for line in annotations(account, Path(os.environ.get("GITHUB_WORKSPACE", "")).absolute()):
+            say(line)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        _add_step_summary(account, Path(summary), say)
+    if delivery.webhook:
+        from farm.reports.webhook import post, verdict_document
+
+        if trouble := post(delivery.webhook.strip(), verdict_document(account)):
+            say(
+                f"warning: The webhook was not delivered: {trouble}. "
+                f"Send it again with `farm report {folder.path} --webhook URL`."
+            )
+
+
+def _add_step_summary(account: "Account", path: Path, say: Callable[[str], None]) -> None:
+    from farm.reports.markdown import summary_markdown
+
+    try:
+        with path.open("a", encoding="utf-8") as summary:
+            summary.write(f"\n{summary_markdown(account)}")
+    except OSError as error:
+        say(f"warning: The step summary was not written: {error.strerror}.")

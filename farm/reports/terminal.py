@@ -1,114 +1,144 @@
 """The account of a run that `farm run` prints at its end."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.cells import cell_len
 from rich.console import Console
+from rich.text import Text
 
-from farm.crash.records import Crash
-from farm.crash.render import stack_lines
 from farm.errors import ExitCode
-from farm.reports.tables import plain, print_table
-from farm.reports.wording import milliseconds, moment, outcome_counts, size, some_of, verdict
-from farm.results.cells import Cell, cells_of
-from farm.results.records import Launch, Results
-from farm.runners.contract import Outcome
+from farm.reports.account import Account, Finding, diagnosis_facts
+from farm.reports.grid import Row, grid_sections
+from farm.reports.stacks import crash_text
+from farm.reports.tables import plain, print_wrapped
+from farm.reports.wording import cell_state, cell_text, interval_text, milliseconds, shortened, size
+from farm.results.records import Results
 from farm.text import plural
 
-_FRAMES_SHOWN = 12
-_LONGEST_LINE = 240  # C++ templates; results.json has them whole
+_FRAMES_SHOWN = 10
+_FINDINGS_IN_FULL = 4
+_FINDINGS_SHOWN = 16
+_DIAGNOSES_SHOWN = 2
+_COLOURS = {"bad": "red", "warn": "yellow", "good": "green", "idle": "dim"}
+_RATE = "failure rate (95%)"
+_NUMBERS = ("iterations", "p50", "p99")
+_LEAST_NEEDED_FIRST = ("iterations", "model", "p99", "p50")
 
 
 def print_results(console: Console, results: Results, folder: Path) -> None:
-    def say(text: str = "", style: str = "") -> None:
-        console.print(plain(text, style), soft_wrap=True)
+    account = Account(results)
+    with console:  # one write, which no other thread's line can split
+        if results.launches:
+            console.print()
+            _print_grid(console, account)
+        for at, finding in enumerate(account.findings[:_FINDINGS_SHOWN]):
+            _print_finding(console, finding, folder, in_full=at < _FINDINGS_IN_FULL)
+        if rest := account.findings[_FINDINGS_SHOWN:]:
+            console.print(f"\n... and {plural(len(rest), 'more problem')}; see the report.")
+        for caution in account.cautions:
+            console.print()
+            print_wrapped(console, f"warning: {caution.title}", "bold yellow")
+            _print_facts(console, caution.facts)
+        console.print()
+        passed = account.exit_code is ExitCode.PASSED
+        print_wrapped(console, account.verdict, "bold green" if passed else "bold")
+        pushed = sum(device.bytes_pushed for device in results.run.devices)
+        _print_whole(console, f"Pushed {size(pushed)}. Results: {folder}")
+        if (folder / "report.html").exists():
+            _print_whole(console, f"Report: {folder / 'report.html'}")
 
-    if results.launches:
-        say()
-        _print_grid(console, results)
-    for launches in _failures_alike(results):
-        first = launches[0]
-        say()
-        say(_heading(first), "bold red" if first.outcome.is_workload_failure else "bold yellow")
-        for line in _details(launches, folder):
-            say(f"  {line}")
-    say()
-    say(verdict(results), "bold green" if results.exit_code is ExitCode.PASSED else "bold")
-    pushed = sum(device.bytes_pushed for device in results.run.devices)
-    say(f"Pushed {size(pushed)}. Results: {folder}")
+
+def _print_whole(console: Console, line: str, style: str = "") -> None:
+    """For what people copy: paths, commands and frames."""
+    console.print(plain(line, style), soft_wrap=True)
 
 
-def _print_grid(console: Console, results: Results) -> None:
-    models = {device.name: device.model for device in results.run.devices}
-    rows = (
-        (
-            cell.device,
-            models.get(cell.device),
-            cell.variant,
-            plain(outcome_counts(cell.launches), _colour(cell)),
-            f"{cell.iterations_done:,}",
-            milliseconds(cell.latency("p50")),
-            milliseconds(cell.latency("p99")),
-        )
-        for cell in cells_of(results.launches)
+def _print_finding(console: Console, finding: Finding, folder: Path, in_full: bool) -> None:
+    console.print()
+    colour = "bold red" if finding.fails_the_job else "bold yellow"
+    print_wrapped(console, finding.title, colour, f"{finding.label}: ", colour)
+    _print_facts(console, finding.overview)
+    launch, diagnoses = finding.launch, finding.problem.diagnoses
+    if not in_full:
+        _print_facts(console, [("Next step", finding.next_step)])
+        return
+    _print_facts(
+        console, finding.facts + [("Driver log", line) for line in finding.driver_log[-3:]]
     )
-    numbers = ("iterations", "p50", "p99")
-    print_table(console, ("device", "model", "variant", "outcome", *numbers), rows, numbers)
+    if lines := crash_text(launch.crash, _FRAMES_SHOWN) if launch.crash else []:
+        _print_whole(console, "\n".join(["", *(f"  {line}" for line in lines), ""]))
+    for diagnosis in diagnoses[:_DIAGNOSES_SHOWN]:
+        _print_facts(console, diagnosis_facts(diagnosis))
+    if not diagnoses:
+        _print_facts(console, [("Next step", finding.next_step)])
+    evidence = launch.evidence and str(folder / launch.evidence)
+    for label, text in (("Evidence", evidence), ("Reproduce", finding.command)):
+        if text:
+            console.print(Text.assemble((_label(label), "dim"), plain(text)), soft_wrap=True)
 
 
-def _colour(cell: Cell) -> str:
-    return (
-        "red" if cell.failures else "green" if set(cell.outcomes) == {Outcome.PASSED} else "yellow"
-    )
+def _print_facts(console: Console, facts: Sequence[tuple[str, str]]) -> None:
+    for label, text in facts:
+        print_wrapped(console, text, label=_label(label))
 
 
-def _failures_alike(results: Results) -> list[list[Launch]]:
-    alike: dict[str, list[Launch]] = defaultdict(list)
-    for launch in results.launches:
-        if launch.outcome is not Outcome.PASSED:
-            alike[_heading(launch)].append(launch)
-    return sorted(alike.values(), key=lambda its: (not its[0].outcome.ran, -len(its)))
+def _label(label: str) -> str:
+    return f"  {label:<10} "
 
 
-def _heading(launch: Launch) -> str:
-    what = launch.crash.signature if launch.crash else launch.reason
-    return f"{launch.outcome}: {what}"
+def _print_grid(console: Console, account: Account) -> None:
+    sections = [
+        (section.heading, [_columns(row) for row in section.rows])
+        for section in grid_sections(account)
+    ]
+    rows = [row for _, its in sections for row in its]
+    widths = _fitted_widths(rows, console.width)
+    console.print(_line({name: name for name in widths}, widths), style="bold", soft_wrap=True)
+    for heading, its in sections:
+        print_wrapped(console, heading, "bold")
+        for row in its:
+            console.print(_line(row, widths), soft_wrap=True)
 
 
-def _details(launches: Sequence[Launch], folder: Path) -> list[str]:
-    # Of the launches that failed alike, show the one whose stack says most.
-    best = max(launches, key=_source_lines)
-    where = f"on {some_of(one.device for one in launches)}"
-    where += f"; {some_of(one.variant for one in launches)}"
-    if best.outcome.ran:
-        when = some_of(filter(None, map(moment, launches)), 2)
-        where = f"{plural(len(launches), 'launch')} {where}" + (f"; {when}" if when else "")
-    lines = [where]
-    if best.crash:
-        lines += [best.reason or ""] if best.remedy else []
-        lines += _crash_lines(best.crash)
-    lines += [best.remedy] if best.remedy else []
-    return [*lines, f"Evidence: {folder / best.evidence}"] if best.evidence else lines
+def _columns(row: Row) -> dict[str, str]:
+    cell = row.cell
+    return {
+        "": plain(row.label).plain,
+        "model": plain(row.about).plain,
+        "outcome": cell_text(cell),
+        _RATE: interval_text(cell.rate) if cell.rate.launches > 1 else "",
+        "iterations": f"{cell.iterations_done:,}" if cell.iterations_done else "",
+        "p50": milliseconds(cell.latency("p50")).strip("-"),
+        "p99": milliseconds(cell.latency("p99")).strip("-"),
+        "colour": _COLOURS[cell_state(cell)],
+    }
 
 
-def _source_lines(launch: Launch) -> int:
-    return sum(bool(frame.source) for frame in launch.crash.frames) if launch.crash else 0
+def _fitted_widths(rows: Sequence[dict[str, str]], room: int) -> dict[str, int]:
+    widths = {
+        name: max(len(name), *(cell_len(row[name]) for row in rows))
+        for name in ("", "model", "outcome", _RATE, *_NUMBERS)
+        if any(row[name] for row in rows)
+    }
+
+    def excess() -> int:
+        return sum(width + 2 for width in widths.values()) - room
+
+    for name in _LEAST_NEEDED_FIRST:
+        if excess() > 0:
+            widths.pop(name, None)
+    if excess() > 0 and "" in widths:
+        widths[""] = max(widths[""] - excess(), 16)
+    return widths
 
 
-def _crash_lines(crash: Crash) -> list[str]:
-    lines = []
-    if crash.code:
-        address = f" at {crash.fault_address}" if crash.fault_address else ""
-        lines.append(f"{crash.signal} ({crash.code}){address}")
-    if crash.abort_message:
-        lines += f"Abort message: {crash.abort_message}".splitlines()[:8]
-    # Frames deep in a stripped runtime must not crowd out the first ones with source lines.
-    located = [at for at, frame in enumerate(crash.frames) if any(s.line for s in frame.source)]
-    shown = max(_FRAMES_SHOWN, min(located[0] + 3, 3 * _FRAMES_SHOWN) if located else 0)
-    return lines + [_shortened(line) for line in stack_lines(crash.frames, shown)]
-
-
-def _shortened(line: str) -> str:
-    half = _LONGEST_LINE // 2
-    return line if len(line) <= _LONGEST_LINE else f"{line[:half]} ... {line[-half:]}"
+def _line(row: dict[str, str], widths: dict[str, int]) -> Text:
+    line = Text()
+    for name, width in widths.items():
+        text = shortened(row[name].replace("\n", " "), width)
+        padding = " " * (width - cell_len(text))
+        style = row.get("colour", "") if name == "outcome" else ""
+        line.append("  " + (padding + text if name in _NUMBERS else text + padding), style)
+    line.rstrip()
+    return line

@@ -1,11 +1,26 @@
 """Phrases that every report shares."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+from farm.devices.identity import Device
+from farm.results.cells import Cell
+from farm.results.contrast import Contrast
 from farm.results.records import Launch, Results
+from farm.results.statistics import Rate
 from farm.runners.contract import Outcome, Phase
 from farm.text import plural
+
+_FACTORS = {
+    "gpu": "GPU",
+    "gpu_driver": "driver",
+    "android": "Android version",
+    "abi": "ABI",
+    "soc": "SoC",
+    "ort": "ONNX Runtime release",
+    "device": "individual device",
+}
 
 
 def verdict(results: Results) -> str:
@@ -16,6 +31,10 @@ def verdict(results: Results) -> str:
             f"{len(failed):,} of {plural(len(ran), 'launch')} failed ({outcome_counts(failed)}), "
             f"on {_device_count(failed)} of {plural(_device_count(ran), 'device')}."
         )
+        if known := sum(launch.known for launch in failed):
+            every = "It is" if known == 1 else "All are"
+            some = f"{known:,} of them {'is' if known == 1 else 'are'}"
+            text += f" {every if known == len(failed) else some} known."
     elif ran:
         text = f"{plural(len(ran), 'launch')} passed on {plural(_device_count(ran), 'device')}."
     else:
@@ -23,6 +42,8 @@ def verdict(results: Results) -> str:
     for outcome, phrase in ((Outcome.LOST, "was lost"), (Outcome.SKIPPED, "was skipped")):
         if count := _device_count(one for one in results.launches if one.outcome is outcome):
             text += f" Work {phrase} on {plural(count, 'device')}."
+    if results.run.unreachable:
+        text += f" {plural(len(results.run.unreachable), 'adb server')} could not be reached."
     return text if results.run.finished else f"Interrupted. {text}"
 
 
@@ -34,10 +55,82 @@ def outcome_counts(launches: Iterable[Launch]) -> str:
     return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in order)
 
 
+def cell_text(cell: Cell) -> str:
+    """Such as `7 of 200 crashed` or `200 passed`."""
+    rate, kinds = cell.rate, {launch.outcome for launch in cell.failures}
+    parts = [str(outcome) for outcome in cell.outcomes if not outcome.ran]
+    if rate.launches == 1:
+        parts.insert(0, next(iter(kinds), Outcome.PASSED))
+    elif kinds:
+        verb = next(iter(kinds)) if len(kinds) == 1 else "failed"
+        parts.insert(0, f"{rate.failures:,} of {rate.launches:,} {verb}")
+    elif rate.launches:
+        parts.insert(0, f"{rate.launches:,} passed")
+    return ", ".join(parts) or "did not run"
+
+
+def cell_state(cell: Cell) -> str:
+    """`bad`, `warn`, `good` or `idle`."""
+    if any(not launch.known for launch in cell.failures):
+        return "bad"
+    if cell.failures or Outcome.LOST in cell.outcomes:
+        return "warn"
+    return "good" if cell.rate.launches else "idle"
+
+
+def rate_text(rate: Rate) -> str:
+    """Such as `0 in 299: below 1%` or `7 in 200: 3.5% (1.4-7.1%)`, with 95% confidence."""
+    counts = f"{rate.failures:,} in {rate.launches:,}"
+    return f"{counts}: {interval_text(rate)}" if rate.launches else "no launches"
+
+
+def interval_text(rate: Rate) -> str:
+    if not rate.launches:
+        return "-"
+    low, high = rate.bounds
+    if not rate.failures:
+        return f"below {_percent(high, math.ceil)}%"
+    # Bounds are rounded outwards, so that rounding never claims more than the counts do.
+    value = _percent(rate.failures / rate.launches, round)
+    value = ">99" if value == "100" and rate.failures < rate.launches else value
+    return f"{value}% ({_percent(low, math.floor)}-{_percent(high, math.ceil)}%)"
+
+
+def contrast_text(contrast: Contrast) -> str:
+    inside, outside = contrast.inside, contrast.outside
+    text = (
+        f"Seen {contrast.finding}: {inside.failures:,} of {plural(inside.launches, 'launch')}, "
+        f"against 0 of {outside.launches:,} elsewhere."
+    )
+    if contrast.confounded_with:
+        factor, *rivals = map(_factor_name, (contrast.factor, *contrast.confounded_with))
+        text += f" This run cannot tell the {factor} from the {_listing(rivals, 'or')}."
+    return text
+
+
+def device_text(device: Device) -> str:
+    android = device.android and f"Android {device.android}"
+    if android and android in (device.model or ""):
+        android = None
+    return ", ".join(filter(None, (device.model, android, device.gpu)))
+
+
+def moments(launches: Sequence[Launch]) -> str:
+    """When launches failed, such as `in iterations 212 to 387`."""
+    running = [launch for launch in launches if launch.phase is Phase.INFERENCE]
+    numbers = {one.iterations_done + 1 for one in running if one.iterations_done is not None}
+    if len(numbers) < 2:
+        return some_of(filter(None, map(moment, launches)))
+    others = (moment(launch) for launch in launches if launch.phase is not Phase.INFERENCE)
+    return some_of([f"in iterations {min(numbers):,} to {max(numbers):,}", *filter(None, others)])
+
+
 def moment(launch: Launch) -> str:
     """When a launch failed, such as `in iteration 300`. Empty when that is unknown."""
     if launch.phase is Phase.INFERENCE:
         done = launch.iterations_done
+        if done is None:
+            return "during inference"
         return f"in iteration {done + 1:,}" if done else "in the warm-up or iteration 1"
     return {Phase.STARTUP: "at startup", Phase.TEARDOWN: "at teardown", None: ""}[launch.phase]
 
@@ -56,6 +149,29 @@ def some_of(names: Iterable[str], most: int = 4) -> str:
     distinct = list(dict.fromkeys(names))
     more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
     return ", ".join(distinct[:most]) + more
+
+
+def shortened(text: str, longest: int) -> str:
+    half = (longest - 5) // 2
+    return text if len(text) <= longest else f"{text[:half]} ... {text[-half:]}"
+
+
+def _percent(share: float, rounding: Callable[[float], int]) -> str:
+    """To two digits."""
+    if share <= 0:
+        return "0"
+    decimals = max(0, 1 - math.floor(math.log10(100 * share)))
+    digits = rounding(round(100 * share * 10**decimals, 6))
+    text = f"{digits / 10**decimals:.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def _factor_name(factor: str) -> str:
+    return _FACTORS.get(factor, factor.replace("_", " "))
+
+
+def _listing(words: Sequence[str], last: str) -> str:
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else words[0]
 
 
 def _device_count(launches: Iterable[Launch]) -> int:

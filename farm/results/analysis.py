@@ -1,8 +1,70 @@
 """What the launches of a run add up to."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
+from farm.devices.identity import Device
+from farm.results.cells import Cell, CellKey, cells_of
+from farm.results.contrast import Contrast, contrasts_of
+from farm.results.problems import Problem, problems_of
 from farm.results.records import Results
+
+
+@dataclass(frozen=True)
+class Analysis:
+    results: Results
+
+    @cached_property
+    def cells(self) -> dict[CellKey, Cell]:
+        return {cell.key: cell for cell in cells_of(self.results.launches)}
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        return problems_of(self.results.launches)
+
+    @property
+    def failures(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.outcome.ran]
+
+    @cached_property
+    def devices(self) -> dict[str, Device]:
+        """Also those that never launched, and those that only the journal knows."""
+        journalled = {name: Device(name=name, serial=name) for name, _ in self.cells}
+        listed = {device.name: device for device in self.results.run.devices}
+        return listed | {name: one for name, one in journalled.items() if name not in listed}
+
+    @cached_property
+    def variants(self) -> list[str]:
+        planned = [variant.name for variant in self.results.run.job.variants]
+        return list(dict.fromkeys([*planned, *(name for _, name in self.cells)]))
+
+    def cell(self, device: str, variant: str) -> Cell:
+        return self.cells.get((device, variant)) or Cell(device, variant, ())
+
+    def contrasts(self, problem: Problem) -> list[Contrast]:
+        if not problem.outcome.ran:
+            return []
+        return contrasts_of(problem, list(self.cells.values()), self.results.run)
 
 
 def analysis_fields(results: Results) -> dict[str, object]:
     """The fields that results.json carries besides the records."""
-    return {"rates": [], "contrasts": []}
+    analysis = Analysis(results)
+    return {
+        "rates": [_rate_fields(cell) for cell in analysis.cells.values()],
+        "contrasts": [one for problem in analysis.failures for one in analysis.contrasts(problem)],
+    }
+
+
+def _rate_fields(cell: Cell) -> dict[str, object]:
+    rate = cell.rate
+    low, high = rate.bounds if rate.launches else (None, None)
+    return {
+        "device": cell.device,
+        "variant": cell.variant,
+        "launches": rate.launches,
+        "failures": rate.failures,
+        "rate": rate.value,
+        "low": low,
+        "high": high,
+    }

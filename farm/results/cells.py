@@ -3,10 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 from farm.results.records import Launch
+from farm.results.statistics import Rate
 from farm.runners.contract import Outcome
+
+CellKey = tuple[str, str]  # device, variant
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,26 @@ class Cell:
     launches: tuple[Launch, ...]
 
     @property
+    def key(self) -> CellKey:
+        return self.device, self.variant
+
+    @cached_property
     def outcomes(self) -> Counter[Outcome]:
         return Counter(launch.outcome for launch in self.launches)
 
-    @property
+    @cached_property
     def failures(self) -> list[Launch]:
-        return [launch for launch in self.launches if launch.outcome.is_workload_failure]
+        failed = {outcome for outcome in self.outcomes if outcome.is_workload_failure}
+        return [launch for launch in self.launches if launch.outcome in failed]
+
+    @property
+    def passes(self) -> list[Launch]:
+        return [launch for launch in self.launches if launch.outcome is Outcome.PASSED]
+
+    @property
+    def rate(self) -> Rate:
+        """Lost and skipped launches say nothing about the workload, and are left out."""
+        return Rate(len(self.failures), len(self.failures) + self.outcomes[Outcome.PASSED])
 
     @property
     def iterations_done(self) -> int:
@@ -35,7 +53,12 @@ class Cell:
 
 
 def cells_of(launches: Iterable[Launch]) -> list[Cell]:
-    grouped: dict[tuple[str, str], list[Launch]] = defaultdict(list)
+    grouped: dict[CellKey, list[Launch]] = defaultdict(list)
     for launch in launches:
         grouped[launch.device, launch.variant].append(launch)
     return [Cell(device, variant, tuple(its)) for (device, variant), its in grouped.items()]
+
+
+def pooled(cells: Iterable[Cell], device: str = "", variant: str = "") -> Cell:
+    """Several cells as one."""
+    return Cell(device, variant, tuple(launch for cell in cells for launch in cell.launches))

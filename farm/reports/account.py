@@ -1,0 +1,243 @@
+"""What every report says about a run, in plain text and in order of importance."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+
+from farm.crash.records import Diagnosis
+from farm.errors import ExitCode
+from farm.reports.stacks import first_own_line
+from farm.reports.wording import (
+    contrast_text,
+    device_text,
+    interval_text,
+    moments,
+    shortened,
+    some_of,
+    verdict,
+)
+from farm.results.analysis import Analysis
+from farm.results.problems import Problem, diagnoses_of
+from farm.results.records import Launch
+from farm.runners.contract import Outcome
+from farm.text import plural
+
+_STATUS = {
+    ExitCode.PASSED: "Passed",
+    ExitCode.WORKLOAD_FAILED: "Failed",
+    ExitCode.BAD_INPUT: "Bad input",
+    ExitCode.LAB_FAILED: "Lab fault",
+    ExitCode.INTERRUPTED: "Interrupted",
+}
+_DRIVER_LINES = 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One problem, in words."""
+
+    problem: Problem
+    run: Analysis
+
+    @property
+    def launch(self) -> Launch:
+        return self.problem.example
+
+    @property
+    def label(self) -> str:
+        return f"{self.problem.outcome} (known)" if self.problem.known else self.problem.outcome
+
+    @property
+    def title(self) -> str:
+        what = self.problem.signature if self.launch.crash else self.launch.reason
+        return shortened(what or self.problem.signature, 600)
+
+    @property
+    def fails_the_job(self) -> bool:
+        return self.problem.outcome.ran and not self.problem.known
+
+    @property
+    def how_often(self) -> str:
+        if not self.problem.outcome.ran:
+            return ""
+        rate = self.problem.rate(self.run.cells)
+        counts = f"{rate.failures:,} of {plural(rate.launches, 'launch')}"
+        return f"{counts}: {interval_text(rate)}" if rate.launches > 1 else counts
+
+    @property
+    def where(self) -> str:
+        devices = self.problem.devices
+        facts = device_text(self.run.devices[devices[0]]) if len(devices) == 1 else ""
+        named = some_of(devices) + (f" ({facts})" if facts else "")
+        return f"{some_of(self.problem.variants)} on {named}"
+
+    @property
+    def when(self) -> str:
+        steps = some_of(filter(None, (launch.step for launch in self.problem.launches)), 2)
+        when = moments(self.problem.launches)
+        return f"{when} ({steps})" if when and steps else when or steps
+
+    @cached_property
+    def contrasts(self) -> list[str]:
+        return [contrast_text(contrast) for contrast in self.run.contrasts(self.problem)]
+
+    @property
+    def overview(self) -> list[tuple[str, str]]:
+        facts = [("How often", self.how_often), ("Where", self.where), ("When", self.when)]
+        return [fact for fact in facts if fact[1]] + [("Contrast", c) for c in self.contrasts]
+
+    @property
+    def next_step(self) -> str:
+        """The one thing to do first."""
+        launch = self.launch
+        if self.problem.diagnoses:
+            return self.problem.diagnoses[0].next_step
+        if launch.remedy:
+            return launch.remedy
+        if source := first_own_line(launch.crash):
+            return f"Start at {source.file}:{source.line}, the first own frame with a source line."
+        if launch.crash and launch.crash.frames:
+            return "Add source lines: `farm report RUN --symbols PATH`, with unstripped libraries."
+        if self.problem.outcome.ran:
+            return "Read the launch's output and log in its evidence folder."
+        return "Check the device with `farm doctor`." if launch.outcome is Outcome.LOST else ""
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        """The rest of what is known, each with a label."""
+        launch, launches = self.launch, self.problem.launches
+        reasons = dict.fromkeys(one.reason for one in launches if one.reason)
+        reasons.pop(self.title, None)
+        facts = [
+            ("Reason", launch.reason if launch.crash and launch.remedy else None),
+            ("Also", None if launch.crash else some_of(reasons, 2)),
+            ("Remedy", launch.remedy if self.problem.diagnoses else None),
+            ("Details", ", ".join(f"{k} {v}" for k, v in launch.details.items() if v is not None)),
+            ("Data set", launch.data_set if launch.outcome is Outcome.MISMATCH else None),
+            ("GPU faults", _gpu_faults(launches)),
+            ("Memory", _leak(launches)),
+            ("Related", _related(launches)),
+        ]
+        return [(label, shortened(text, 1000)) for label, text in facts if text]
+
+    @property
+    def driver_log(self) -> list[str]:
+        return [shortened(line, 300) for line in self.launch.driver_log[-_DRIVER_LINES:]]
+
+    @property
+    def device_command(self) -> str:
+        return shlex.join(self.launch.command)
+
+    @cached_property
+    def command(self) -> str | None:
+        """The command line that runs the example's variant on its device again."""
+        from farm.job.writing import command_line_for
+
+        job, launch = self.run.results.run.job, self.launch
+        variant = next((one for one in job.variants if one.name == launch.variant), None)
+        if variant is None or not launch.outcome.ran:
+            return None
+        return shlex.join(command_line_for(job, variant, launch.device))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caution:
+    """Something wrong in launches that passed."""
+
+    title: str
+    where: str
+    text: str = ""
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        what = [("What", self.text)] if self.text else []
+        explanation = diagnosis_facts(self.diagnosis) if self.diagnosis else []
+        return [*what, ("Where", self.where), *explanation]
+
+
+class Account(Analysis):
+    @cached_property
+    def verdict(self) -> str:
+        return verdict(self.results)
+
+    @cached_property
+    def exit_code(self) -> ExitCode:
+        return self.results.exit_code
+
+    @property
+    def status(self) -> str:
+        return _STATUS[self.exit_code]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [Finding(problem, self) for problem in self.problems]
+
+    @cached_property
+    def cautions(self) -> list[Caution]:
+        passes = [one for one in self.results.launches if one.outcome is Outcome.PASSED]
+        cautions = []
+        for title, launches, describe in (
+            ("Suspected leak", [p for p in passes if p.leak_kb_per_iteration], _leak),
+            ("GPU faults", [p for p in passes if p.gpu_faults], _gpu_faults),
+            ("Other processes crashed", [p for p in passes if p.related_crashes], _related),
+        ):
+            if launches:
+                text = describe(launches)
+                cautions.append(Caution(title=title, where=_where(launches), text=text))
+        diagnosed: dict[str, list[tuple[Diagnosis, Launch]]] = defaultdict(list)
+        for launch in passes:
+            for diagnosis in diagnoses_of(launch):
+                diagnosed[diagnosis.rule].append((diagnosis, launch))
+        for rule, found in diagnosed.items():
+            where = _where([launch for _, launch in found])
+            cautions.append(Caution(title=rule, where=where, diagnosis=found[0][0]))
+        return cautions
+
+
+def diagnosis_facts(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    basis = ", ".join(filter(None, (f"rule {diagnosis.rule}", diagnosis.confidence)))
+    facts = (
+        ("Cause", f"{diagnosis.cause} ({basis})"),
+        ("Because", shortened(diagnosis.evidence, 600)),
+        ("Next step", diagnosis.next_step),
+        ("Source", diagnosis.source),
+    )
+    return [(label, text) for label, text in facts if text]
+
+
+def _where(launches: Sequence[Launch]) -> str:
+    variants = some_of(launch.variant for launch in launches)
+    devices = some_of(launch.device for launch in launches)
+    return f"{plural(len(launches), 'passing launch')} of {variants} on {devices}"
+
+
+def _leak(launches: Sequence[Launch]) -> str:
+    rates = [one.leak_kb_per_iteration for one in launches if one.leak_kb_per_iteration]
+    if not rates:
+        return ""
+    growth = median(rates)
+    amount = f"{growth:,.0f}" if growth >= 100 else f"{growth:.3g}"
+    return f"Steady growth of {amount} KB per iteration suggests a leak."
+
+
+def _gpu_faults(launches: Sequence[Launch]) -> str:
+    rises = [launch.gpu_faults for launch in launches if launch.gpu_faults]
+    if not rises:
+        return ""
+    return (
+        f"The kernel counted {plural(sum(rises), 'GPU fault')} in {plural(len(rises), 'launch')}."
+    )
+
+
+def _related(launches: Sequence[Launch]) -> str:
+    crashes = (crash for launch in launches for crash in launch.related_crashes)
+    names = (
+        f"{crash.process_name or 'another process'} ({crash.signature or crash.signal})"
+        for crash in crashes
+    )
+    listed = some_of(names, 3)
+    return f"Crashed in the same window: {listed}" if listed else ""

@@ -1,0 +1,62 @@
+"""The device by variant grid as sections of rows, for narrow pages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from farm.reports.wording import cell_state, device_text
+from farm.results.analysis import Analysis
+from farm.results.cells import Cell, pooled
+from farm.text import plural
+
+_STATES = ("bad", "warn", "good", "idle")
+_MOST_SECTIONS_BY_DEVICE = 6
+_MOST_ROWS = 10
+_WORST_ROWS = 6
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    cell: Cell
+    about: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    rows: Sequence[Row]
+
+
+def grid_sections(run: Analysis) -> list[Section]:
+    """On a few devices the variants, such as releases, stand next to each other."""
+    if len(run.variants) > 1 and len(run.devices) <= _MOST_SECTIONS_BY_DEVICE:
+        return [
+            Section(
+                f"{name}  {device_text(device)}".rstrip(),
+                [Row(variant, run.cell(name, variant)) for variant in run.variants],
+            )
+            for name, device in run.devices.items()
+        ]
+    return [Section(variant, _device_rows(run, variant)) for variant in run.variants]
+
+
+def urgency(cells: Sequence[Cell]) -> tuple[int, float]:
+    """Sorts the worst first."""
+    state = min((_STATES.index(cell_state(cell)) for cell in cells), default=0)
+    return state, -max((cell.rate.value or 0 for cell in cells), default=0)
+
+
+def _device_rows(run: Analysis, variant: str) -> list[Row]:
+    rows = [Row(name, run.cell(name, variant), it.model or "") for name, it in run.devices.items()]
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    rows.sort(key=lambda row: urgency([row.cell]))
+    shown = [row for row in rows[:_WORST_ROWS] if cell_state(row.cell) in ("bad", "warn")]
+    rest = rows[len(shown) :]
+    for state in _STATES:
+        alike = [row for row in rest if cell_state(row.cell) == state]
+        if len(alike) > 1:
+            label = plural(len(alike), "more device" if shown else "device")
+            alike = [Row(label, pooled(row.cell for row in alike))]
+        shown += alike
+    return shown

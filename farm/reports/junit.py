@@ -1,0 +1,96 @@
+"""junit.xml: a suite for each device, and in it a case for each variant."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from farm.errors import ExitCode
+from farm.reports.account import Account, Finding, diagnosis_facts
+from farm.reports.stacks import crash_text
+from farm.reports.wording import cell_text, rate_text
+from farm.results.cells import Cell
+from farm.results.problems import Problem, problems_of
+from farm.runners.contract import Outcome
+from farm.text import printable
+
+_NOT_IN_XML = re.compile("[\ufffe\uffff]")
+_PROBLEMS_SHOWN = 10
+_FRAMES_SHOWN = 20
+_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit_xml(account: Account) -> str:
+    root = Element("testsuites", name="farm")
+    for name, device in account.devices.items():
+        suite = _add(root, "testsuite", name=name, timestamp=account.results.run.started_at[:19])
+        properties = _add(suite, "properties")
+        for key in ("model", "android", "abi", "soc", "gpu", "gpu_driver", "fingerprint"):
+            if value := getattr(device, key):
+                _add(properties, "property", name=key, value=value)
+        for variant in account.variants:
+            _add_cell(suite, account.cell(name, variant), account)
+    unfinished = account.exit_code in (ExitCode.INTERRUPTED, ExitCode.LAB_FAILED)
+    if (unfinished and root.find(".//error") is None) or account.results.run.unreachable:
+        # Without it, a run that was cut short or skipped everywhere would look like a pass.
+        case = _add(_add(root, "testsuite", name="farm"), "testcase", classname="farm", name="run")
+        _add(case, "error", message=account.verdict, type=account.exit_code.name.lower())
+    for element in (root, *root):
+        for attribute, tag in _COUNTS.items():
+            element.set(attribute, str(len(element.findall(f".//{tag}"))))
+        seconds = sum(float(case.get("time", 0)) for case in element.iter("testcase"))
+        element.set("time", f"{seconds:.3f}")
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_cell(suite: Element, cell: Cell, account: Account) -> None:
+    seconds = sum(launch.seconds or 0 for launch in cell.launches)
+    case = _add(suite, "testcase", classname=cell.device, name=cell.variant, time=f"{seconds:.3f}")
+    by_tag: dict[str, list[Finding]] = defaultdict(list)
+    for problem in problems_of(cell.launches):
+        by_tag[_tag(problem, cell)].append(Finding(problem, account))
+    for tag in ("failure", "error", "skipped"):
+        if findings := by_tag.get(tag):
+            # A case has one result, and neither a failure nor a lab fault may hide the other.
+            name = f"{cell.variant} (lab)"
+            owner = _add(suite, "testcase", classname=cell.device, name=name) if len(case) else case
+            first = findings[0]
+            message = f"{cell_text(cell)}: {first.title}"
+            _add(owner, tag, _describe(findings), message=message, type=first.problem.outcome)
+    if not cell.launches:
+        _add(case, "skipped", message="It did not run.")
+    elif cell.rate.launches:
+        output = f"Failures: {rate_text(cell.rate)}\n\n{_describe(by_tag['system-out'])}"
+        _add(case, "system-out", output.rstrip())
+
+
+def _tag(problem: Problem, cell: Cell) -> str:
+    if problem.outcome is Outcome.LOST:
+        return "error"
+    if problem.outcome is Outcome.SKIPPED:
+        return "system-out" if cell.rate.launches else "skipped"
+    return "system-out" if problem.known else "failure"
+
+
+def _describe(findings: Sequence[Finding]) -> str:
+    lines = []
+    for finding in findings[:_PROBLEMS_SHOWN]:
+        launch, diagnoses = finding.launch, finding.problem.diagnoses
+        facts = [("How often", finding.how_often), ("When", finding.when), *finding.facts]
+        facts += diagnosis_facts(diagnoses[0]) if diagnoses else [("Next step", finding.next_step)]
+        facts += [("Evidence", launch.evidence or ""), ("Reproduce", finding.command or "")]
+        lines += [f"{finding.label}: {finding.title}"]
+        lines += crash_text(launch.crash, _FRAMES_SHOWN) if launch.crash else []
+        lines += [*(f"{label}: {text}" for label, text in facts if text), ""]
+    return "\n".join(lines)
+
+
+def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    element = SubElement(parent, tag, {key: _valid(value) for key, value in attributes.items()})
+    element.text = _valid(text) or None
+    return element
+
+
+def _valid(text: str) -> str:
+    return _NOT_IN_XML.sub("\ufffd", printable(text))

@@ -1,0 +1,133 @@
+"""summary.md, for bug reports and GitHub's step summary."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from farm.reports.account import Account, Finding, diagnosis_facts
+from farm.reports.grid import grid_sections
+from farm.reports.stacks import crash_text
+from farm.reports.wording import cell_text, interval_text, milliseconds, shortened
+from farm.text import plural, printable
+
+_FINDINGS_SHOWN = 8
+_FRAMES_SHOWN = 20
+_MOST_DEVICES = 16
+_MOST_ROWS = 100
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$]|(?<=:)/(?=/)|(?<=www)\.")
+# In an issue, these would notify a stranger or link to another issue.
+_MENTION = re.compile(r"@(?=\w)|#(?=\d)")
+
+
+def summary_markdown(account: Account) -> str:
+    blocks = [f"## farm: {account.verdict}"]
+    for finding in account.findings[:_FINDINGS_SHOWN]:
+        blocks += _finding(finding)
+    if rest := account.findings[_FINDINGS_SHOWN:]:
+        blocks.append(f"The full report has {plural(len(rest), 'more problem')}.")
+    for caution in account.cautions:
+        blocks.append(f"### Warning: {_text(caution.title)}")
+        blocks.append(_facts(caution.facts))
+    run = account.results.run
+    blocks += ["### Launches", _grid(account), "### Devices", _devices(account)]
+    blocks.append(_facts(("Note", note) for note in run.notes[:20]))
+    blocks.append(
+        f"Rates are per launch, with exact 95% intervals. farm {_text(run.farm_version)}, "
+        f"run {_text(run.id)}, started {_text(run.started_at)}."
+    )
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _finding(finding: Finding) -> list[str]:
+    crash, diagnoses = finding.launch.crash, finding.problem.diagnoses
+    facts = finding.overview + finding.facts
+    facts += [fact for diagnosis in diagnoses[:3] for fact in diagnosis_facts(diagnosis)]
+    facts += [] if diagnoses else [("Next step", finding.next_step)]
+    return [
+        f"### {finding.label}: {_code(finding.title) if crash else _text(finding.title)}",
+        _facts(facts),
+        _block("", crash_text(crash, _FRAMES_SHOWN) if crash else []),
+        _block("The driver's log:", finding.driver_log),
+        _block("To reproduce:", [finding.command] if finding.command else []),
+    ]
+
+
+def _grid(account: Account) -> str:
+    rows = [
+        (
+            _code(row.cell.device) if row.cell.device else row.label,
+            _code(row.cell.variant or section.heading),
+            cell_text(row.cell),
+            _text(interval_text(row.cell.rate)),
+            milliseconds(row.cell.latency("p50")),
+            milliseconds(row.cell.latency("p99")),
+        )
+        for section in grid_sections(account)
+        for row in section.rows
+    ]
+    return _table(("Device", "Variant", "Outcome", "Failure rate", "p50", "p99"), rows, _MOST_ROWS)
+
+
+def _devices(account: Account) -> str:
+    failing = [name for problem in account.failures for name in problem.devices]
+    devices = (account.devices[name] for name in dict.fromkeys([*failing, *account.devices]))
+    rows = [
+        [
+            _code(fact) if fact else "-"
+            for fact in (
+                it.name,
+                it.model,
+                it.android,
+                it.abi,
+                it.soc,
+                it.gpu,
+                it.gpu_driver,
+                it.fingerprint,
+            )
+        ]
+        for it in devices
+    ]
+    headings = ("Device", "Model", "Android", "ABI", "SoC", "GPU", "Driver", "Build")
+    return _table(headings, rows, _MOST_DEVICES)
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> str:
+    lines = (
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |"
+        for row in (headings, ["---"] * len(headings), *rows[:most])
+    )
+    more = f"\n\nThe full report has {len(rows) - most:,} more." if rows[most:] else ""
+    return "\n".join(lines) + more
+
+
+def _facts(facts: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"- **{label}:** {_prose(text)}" for label, text in facts if text)
+
+
+def _prose(text: str) -> str:
+    """Advice marks commands with backticks, and that is all the markup that survives."""
+    parts = re.split(r"(?<!`)`([^`\n]+)`(?!`)", text)
+    return "".join(_code(part) if at % 2 else _text(part) for at, part in enumerate(parts))
+
+
+def _text(text: str) -> str:
+    return _MENTION.sub(r"\g<0>&#8203;", _SPECIAL.sub(r"\\\g<0>", _one_line(text)))
+
+
+def _code(text: str) -> str:
+    text = _one_line(text)
+    fence = _fence(text, 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def _block(lead: str, lines: Sequence[str]) -> str:
+    text = printable("\n".join(lines))
+    fence = _fence(text, 3)
+    return f"{lead}\n\n{fence}\n{text}\n{fence}".lstrip() if lines else ""
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _one_line(text: str) -> str:
+    return shortened(re.sub(r"\s+", " ", printable(text)), 1500)

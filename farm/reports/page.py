@@ -1,0 +1,114 @@
+"""report.html: one file with no script, whose size does not grow with the number of launches."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from farm.crash.frames import library_name
+from farm.crash.names import demangled
+from farm.paths import cache_folder, shipped_folder
+from farm.reports import charts, stacks, wording
+from farm.reports.account import Account, diagnosis_facts
+from farm.reports.grid import urgency
+from farm.reports.snippets import snippet_of
+from farm.results.records import Launch
+from farm.text import plural, printable
+
+_MOST_CHARTED_VARIANTS = 12
+_MOST_LINKS = 8
+_HELPERS = (
+    *(wording.cell_state, wording.cell_text, wording.device_text, wording.interval_text),
+    *(wording.milliseconds, wording.moment, wording.shortened),
+    *(stacks.crash_heading, stacks.folded_rows, stacks.is_own, stacks.stack_text),
+    *(charts.charts_of, charts.colour_of, snippet_of, library_name, demangled, plural),
+    diagnosis_facts,
+)
+
+
+def report_html(account: Account, folder: Path) -> str:
+    cells = account.cells.values()
+    values = {
+        "account": account,
+        "run": account.results.run,
+        "style": Markup((shipped_folder("templates") / "report.css").read_text(encoding="utf-8")),
+        "devices": _worst_first(account),
+        "charted": _charted(account),
+        "plot": charts,
+        "rate_scale": max((cell.rate.bounds[1] for cell in cells if cell.failures), default=0),
+        "links": partial(_evidence_links, folder),
+        "problem_of": {
+            key: number
+            for number, problem in reversed(list(enumerate(account.problems, 1)))
+            for key in problem.counts
+        },
+    }
+    with suppress(OSError):  # a cache that cannot be written only makes it slower
+        return _pages(cached=True).get_template("report.html.j2").render(values)
+    return _pages(cached=False).get_template("report.html.j2").render(values)
+
+
+@cache
+def _pages(*, cached: bool) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(shipped_folder("templates")),
+        # Compiling the templates costs more than all else that the reports of a short run do.
+        bytecode_cache=FileSystemBytecodeCache(str(cache_folder("reports"))) if cached else None,
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update({helper.__name__: helper for helper in _HELPERS})
+    environment.filters["prose"] = _prose
+    return environment
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return "" if value is None else value
+
+
+def _prose(text: str) -> Markup:
+    """Advice marks commands with backticks."""
+    parts = re.split(r"`([^`\n]+)`", printable(text))
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def _worst_first(account: Account) -> list[str]:
+    return sorted(
+        account.devices,
+        key=lambda name: urgency([account.cell(name, variant) for variant in account.variants]),
+    )
+
+
+def _charted(account: Account) -> list[tuple[str, list[Launch]]]:
+    """For each variant, one launch from each device."""
+    failing = [variant for problem in account.failures for variant in problem.variants]
+    charted = []
+    for variant in list(dict.fromkeys([*failing, *account.variants]))[:_MOST_CHARTED_VARIANTS]:
+        telling = (charts.telling_launch(account.cell(name, variant)) for name in account.devices)
+        if launches := list(filter(None, telling)):
+            charted.append((variant, launches))
+    return charted
+
+
+def _evidence_links(folder: Path, launch: Launch) -> Iterable[tuple[str, str]]:
+    """The name and the relative URL of each file of a launch's evidence."""
+    place = PurePosixPath(launch.evidence or "")
+    if place.parts[:1] != ("evidence",) or ".." in place.parts:
+        return []
+    try:
+        names = sorted(path.name for path in (folder / place).iterdir() if path.is_file())
+    except (OSError, ValueError):
+        return []
+    return [(name, quote(f"{place}/{name}", errors="replace")) for name in names[:_MOST_LINKS]]

@@ -1,0 +1,43 @@
+"""launches.csv: a row for each launch."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from farm.results.problems import diagnoses_of
+from farm.results.records import Launch
+from farm.text import printable
+
+_FIELDS = (
+    *("device", "variant", "index", "outcome", "known", "exit_status", "phase", "step"),
+    *("iterations_done", "started_at", "seconds", "leak_kb_per_iteration", "temperature_c"),
+    *("gpu_faults", "data_set", "reason", "evidence"),
+)
+_LATENCIES = ("mean", "p50", "p90", "p99")
+
+
+def launches_csv(launches: Iterable[Launch]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    latencies = (f"{name}_ms" for name in _LATENCIES)
+    writer.writerow([*_FIELDS, *latencies, "peak_memory_kb", "signature", "diagnoses"])
+    writer.writerows(map(_inert, _values(launch)) for launch in launches)
+    return text.getvalue()
+
+
+def _values(launch: Launch) -> list[object]:
+    return [
+        *(getattr(launch, name) for name in _FIELDS),
+        *(getattr(launch.latency_ms, name, None) for name in _LATENCIES),
+        max((value for _, _, value in launch.memory_kb), default=None),
+        launch.crash and launch.crash.signature,
+        " ".join(dict.fromkeys(diagnosis.rule for diagnosis in diagnoses_of(launch))),
+    ]
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run a cell that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

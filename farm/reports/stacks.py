@@ -1,0 +1,105 @@
+"""Stacks cut down to what a reader needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from farm.crash.frames import library_name
+from farm.crash.records import Crash, Frame, SourceLine
+from farm.crash.render import stack_lines
+from farm.crash.signature import signature_rules
+from farm.reports.wording import shortened
+from farm.text import plural
+
+_SHORTEST_FOLD = 3
+_LONGEST_LINE = 240  # C++ templates; results.json has them whole
+
+
+@dataclass(frozen=True)
+class Row:
+    """A frame, or the first of a run of frames that add nothing to the one before."""
+
+    number: int
+    frame: Frame
+    folded: int = 0
+
+    @property
+    def fold_text(self) -> str:
+        library = library_name(self.frame.library) or "unknown code"
+        return f"{plural(self.folded, 'more frame')} in {library}"
+
+
+def folded_rows(frames: Sequence[Frame]) -> list[Row]:
+    """A run of nameless frames in one library, or a recursion, keeps only its first frame."""
+    rows = []
+    for _, run in groupby(enumerate(frames), key=lambda entry: _likeness(entry[1])):
+        first, *rest = run
+        rows.append(Row(*first))
+        if len(rest) + 1 >= _SHORTEST_FOLD:
+            rows.append(Row(*rest[0], folded=len(rest)))
+        else:
+            rows += [Row(*entry) for entry in rest]
+    return rows
+
+
+def stack_text(frames: Sequence[Frame], most: int) -> list[str]:
+    rows = folded_rows(frames)
+    # Frames deep in a stripped runtime must not crowd out the first ones with source lines.
+    located = next((at for at, row in enumerate(rows) if located_source(row.frame)), 0)
+    shown = max(most, min(located + 3, 3 * most))
+    lines = []
+    for row in rows[:shown]:
+        if row.folded:
+            lines.append(f"    ... {row.fold_text}")
+        else:
+            head, *inlined = stack_lines([row.frame])
+            lines += [f"#{row.number:02} {head.partition(' ')[2]}", *inlined]
+    if rows[shown:]:
+        lines.append(f"    ... {plural(len(frames) - rows[shown].number, 'more frame')}")
+    return [shortened(line, _LONGEST_LINE) for line in lines]
+
+
+def crash_heading(crash: Crash) -> list[str]:
+    """What the report says above the stack."""
+    lines = []
+    if crash.code:
+        address = f" at {crash.fault_address}" if crash.fault_address else ""
+        lines.append(f"{crash.signal} ({crash.code}){address}")
+    lines += [f"Cause: {cause}" for cause in crash.causes[:3]]
+    if crash.abort_message:
+        lines += f"Abort message: {crash.abort_message}".splitlines()[:8]
+    return [shortened(line, 1000) for line in lines]
+
+
+def crash_text(crash: Crash, most: int) -> list[str]:
+    lines = crash_heading(crash) + stack_text(crash.frames, most)
+    for stack in crash.memory_stacks[:2]:
+        lines += [f"The memory was {stack.event} at:", *stack_text(stack.frames, most // 2)]
+    return lines
+
+
+def is_own(frame: Frame) -> bool:
+    """Whether the user brought this code, and it is more than plumbing."""
+    rules, library = signature_rules(), library_name(frame.library)
+    return bool(library) and not (
+        rules.system_paths.fullmatch(frame.library or "")
+        or rules.skip_libraries.fullmatch(library)
+        or rules.driver_libraries.fullmatch(library)
+    )
+
+
+def located_source(frame: Frame) -> SourceLine | None:
+    """The innermost line that is not in the C++ standard library's headers."""
+    located = (source for source in frame.source if source.file and source.line)
+    return next((one for one in located if "/include/c++/" not in (one.file or "")), None)
+
+
+def first_own_line(crash: Crash | None) -> SourceLine | None:
+    frames = crash.frames if crash else ()
+    sources = (located_source(f) for f in frames if is_own(f) and not f.source_unverified)
+    return next(filter(None, sources), None)
+
+
+def _likeness(frame: Frame) -> tuple[str | None, str | None]:
+    is_named = frame.source or (frame.function and not frame.function_unreliable)
+    return frame.library, frame.pc if is_named else None
