@@ -34,7 +34,8 @@ class NotFoundError(InputError):
 def public_url(url: str) -> str:
     """The URL without its user, password and query, any of which may be a secret."""
     scheme, _, rest = url.partition("://")
-    return f"{scheme}://{re.split('[?#]', re.sub('^[^?]*@(?=[^/]*/)|^[^/]*@', '', rest))[0]}"
+    rest = re.sub("^[^/]*@", "", rest)
+    return f"{scheme}://{re.split('[?#]', rest)[0]}"
 
 
 def download(url: str, *, sha256: str | None = None, say: Say) -> Path:

@@ -121,7 +121,9 @@ class Node:
     def _kind(self) -> str:
         if isinstance(self.value, str):
             return repr(self.value[:60])
-        return {list: "a list", dict: "`key: value`"}.get(type(self.value), "nothing")
+        if self.value is None:
+            return "nothing"
+        return "a list" if isinstance(self.value, list) else "`key: value`"
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:
@@ -144,6 +146,8 @@ def parse_yaml(content: bytes | str, source: str) -> Node:
         raise InputError(f"{source} is larger than {MAX_BYTES >> 20} MB, the limit for YAML.")
     text = _decoded(content if isinstance(content, bytes) else content.encode(errors="replace"))
     text = _indented_with_spaces(re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a"), source)
+    # Text from a web page has no-break spaces.
+    text = re.sub(r"(?m)^([ -]{0,200}(?:\w[\w-]{0,200}:|-))\xa0", r"\1 ", text)
     if control := _CONTROL.search(text):
         place = Node(None, source, text.count("\n", 0, control.start()) + 1)
         raise place.error(f"found the character {control[0]!a}.", "Save the file as UTF-8 text.")

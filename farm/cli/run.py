@@ -16,7 +16,7 @@ COMMAND_CLASS = JobCommand
 
 # To `git bisect run`, any other code below 128 would mark the commit as bad.
 _GIT_SKIP = 125
-_GIT_ABORT = 128
+_GIT_ABORT = 255
 
 
 @with_job_options

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from farm.job.values import text, word
@@ -59,10 +60,13 @@ def place(node: "Node") -> Path:
     """An absolute path, which need not exist. In a file, it is relative to that file."""
     word(node)
     typed = os.path.expanduser(node.text())  # noqa: PTH111 (an unknown ~user stays a name)
-    path = Path(node.source).parent.absolute() / typed
-    if node.source and "\\" in typed and not os.path.exists(path):  # noqa: PTH110
-        return place(replace(node, value=node.text().replace("\\", "/")))  # written on Windows
-    return path
+    folder = Path(node.source).parent.absolute()
+    if not node.source:
+        return folder / typed
+    # The file may come from Windows, or from macOS, which spells accents in another way.
+    slashed = typed.replace("\\", "/")
+    spellings = (typed, slashed, normalize("NFC", slashed), normalize("NFD", slashed))
+    return next(filter(os.path.exists, (folder / each for each in spellings)), folder / slashed)
 
 
 def local(node: "Node") -> Source:

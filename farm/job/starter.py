@@ -27,7 +27,7 @@ def starter_text(models: Sequence[Path], folder: Path) -> str:
     paths = [model.relative_to(folder).as_posix() for model in models] or ["model.onnx"]
     items = [yaml_text([f"./{path}" if path[0] == "~" else path])[2:-1] for path in paths]
     source = (shipped_folder("templates") / "farm.yaml.j2").read_text(encoding="utf-8")
-    template = Template(
+    template: Template = Template(
         source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
     return template.render(models=items)

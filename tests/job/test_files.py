@@ -125,6 +125,16 @@ def test_paths_are_relative_to_the_file(project, monkeypatch):
     assert (request.out, request.job.variants[0].push) == (project / "v1/runs", (project / "app",))
 
 
+def test_accents_are_found_in_either_spelling(load, project):
+    (project / "\xe9.onnx").touch()
+    assert load("model: e\u0301.onnx").variants[0].model.exists()
+
+
+def test_an_empty_file_is_no_job(load):
+    with pytest.raises(InputError, match="sets nothing"):
+        load("# only a comment")
+
+
 def test_a_local_file_can_be_pinned(load):
     empty = hashlib.sha256().hexdigest()
     assert names(load(f"model: {{path: a.onnx, sha256: {empty}}}")) == ["a/cpu"]
