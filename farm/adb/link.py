@@ -78,8 +78,10 @@ class Link:
                 self.server.tunnel.revive()
             try:
                 listing = self.server.ask("host:devices", _RECONNECT_TIMEOUT)
-            except LinkError:
-                if self.server.tunnel and self.server.tunnel.up:
+            except LinkError as error:
+                # A slow server is left alone: an adb of another version would replace it.
+                slow = isinstance(error.__cause__, TimeoutError)
+                if self.server.tunnel and self.server.tunnel.up and not slow:
                     self.server.tunnel.restart_server()
                 return
             # A server that was restarted has forgotten the devices that it reached over TCP.

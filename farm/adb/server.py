@@ -58,7 +58,8 @@ class Server:
             return listed
         details = self.ask("host:devices-l")
         twins = [twin for serial in shared for twin in parse_twins(serial, details)]
-        return [one for one in listed if one.serial not in shared] + twins
+        placed = {twin.serial for twin in twins}  # a very old adb tells no places
+        return [*{one.serial: one for one in listed if one.serial not in placed}.values(), *twins]
 
     def ask(self, request: str, timeout: float = _REQUEST_TIMEOUT) -> str:
         with self._request([request], str(self), timeout) as connection:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,9 +78,9 @@ def _print_devices(listed: Sequence["Found"], holders: Sequence[str | None]) -> 
     from farm.reports.tables import plain, print_table
 
     facts = ("model", "android", "abi", "soc", "gpu", "profile")
+    read_facts = attrgetter(*facts)
     rows = (
-        (found.device.name, "held" if holder else found.state)
-        + tuple(getattr(found.device, fact) for fact in facts)
+        (found.device.name, "held" if holder else found.state, *read_facts(found.device))
         for found, holder in zip(listed, holders, strict=True)
     )
     print_table(console(), ("device", "state", *facts), rows)

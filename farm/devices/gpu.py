@@ -32,7 +32,7 @@ def from_surface_flinger(dump: str, emulator: bool = False) -> Gpu | None:
         driver = version[0]
     # An emulator's renderer names the host's GPU, which the workload cannot use.
     name = renderer if emulator else _spell(renderer)
-    return Gpu(name, "surfaceflinger", driver.removeprefix("(").removesuffix(")") or None)
+    return Gpu(name, "surfaceflinger", driver or None)
 
 
 def from_kgsl(gpu_model: str) -> Gpu | None:

@@ -6,7 +6,7 @@ A selector is a list of terms. Names, profiles and kinds add devices; conditions
 import operator
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -81,17 +81,19 @@ def parse_selector(text: str, attached: Collection[str] = ()) -> Selector:
     return Selector(tuple(names) or ("all",), tuple(conditions))
 
 
-def select(selector: str, shelf: Shelf | Sequence[Found]) -> list[Found]:
-    if not isinstance(shelf, Shelf):
-        found, shelf = list(shelf), Shelf([], [])
-        shelf.found = found
+def select(selector: str, shelf: Shelf) -> list[Found]:
     parsed = parse_selector(selector, {name for found in shelf.found for name in _names(found)})
     if not shelf.found:
-        raise nothing_attached(shelf)
-    for name in parsed.names:
-        if not any(_matches(name, found) for found in shelf.found):
-            raise LabError(f"No attached device matches {name!r}.", _inventory(shelf, parsed))
-    chosen = [found for found in shelf.found if _is_chosen(parsed, selector, found)]
+        raise _nothing_attached(shelf)
+    added: set[str] = set()
+    for term in parsed.names:
+        # A serial such as adb's "????????????" is no pattern.
+        exact = [found for found in shelf.found if term in _names(found)]
+        matches = exact or [found for found in shelf.found if _matches(term, found)]
+        if not matches:
+            raise LabError(f"No attached device matches {term!r}.", _inventory(shelf, parsed))
+        added.update(found.device.name for found in matches)
+    chosen = [f for f in shelf.found if f.device.name in added and _stays(parsed, f)]
     if not chosen:
         raise LabError(f"No attached device matches {selector!r}.", _inventory(shelf, parsed))
     return chosen
@@ -103,11 +105,7 @@ def is_named(selector: str, found: Found) -> bool:
     return any(term in names for term in _split(selector, names))
 
 
-def names_in(selector: str) -> list[str]:
-    return _split(selector, ())
-
-
-def nothing_attached(shelf: Shelf) -> LabError:
+def _nothing_attached(shelf: Shelf) -> LabError:
     if not shelf.unreachable:
         return LabError("No device is attached.", NO_DEVICES_REMEDY)
     remedies = dict.fromkeys(server.remedy for server in shelf.unreachable if server.remedy)
@@ -146,20 +144,17 @@ def _condition(term: str, key: str, relation: str, value: str) -> Condition:
     return Condition(key, relation, value)
 
 
-def _is_chosen(parsed: Selector, selector: str, found: Found) -> bool:
-    if found.state is not State.READY and is_named(selector, found):
+def _stays(parsed: Selector, found: Found) -> bool:
+    if found.state is not State.READY and _names(found) & set(parsed.names):
         return True  # nothing is known about it, and it must not drop out unseen
-    return any(_matches(name, found) for name in parsed.names) and all(
-        condition.holds(found.device) for condition in parsed.conditions
-    )
+    return all(condition.holds(found.device) for condition in parsed.conditions)
 
 
 def _matches(term: str, found: Found) -> bool:
     emulator = found.device.emulator
     if emulator is None:
         emulator = found.device.serial.startswith("emulator-")
-    words = ["all", "emulator" if emulator else "physical"]
-    if term in _names(found) or term.lower() in words:
+    if term.lower() in ("all", "emulator" if emulator else "physical"):
         return True
     wild = "*" in term or "?" in term
     return fits([*found.device.profiles, *(_names(found) if wild else ())], [term])

@@ -138,12 +138,6 @@ def open_shelf(servers: Sequence[str] = (), profiles: Sequence[Path] = ()) -> It
         shelf.close()
 
 
-def find_devices(server: Server) -> list[Found]:
-    shelf = Shelf([], load_profiles())
-    shelf.refresh()
-    return shelf.found
-
-
 def state_of(adb_state: str) -> State:
     if adb_state.startswith("no permissions"):
         return State.NO_PERMISSIONS

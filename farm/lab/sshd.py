@@ -21,6 +21,7 @@ from farm.lab.debian import (
     run_tool,
     unpack_packages,
 )
+from farm.lab.guards import require_isolation
 
 HOST = "shelf"
 USER = "tester"
@@ -52,6 +53,7 @@ def running_sshd(folder: Path, say: Say, *settings: str) -> Iterator[SshHost]:
     """Lets USER in on the lab's loopback, by a new key. `settings` are sshd_config lines."""
     if "FARM_LAB" not in os.environ:
         raise LabError("The test sshd runs only inside the lab.", "Use `farm lab exec`.")
+    require_isolation()
     require_tools(
         {"ssh": "openssh-client", "ssh-keygen": "openssh-client", "unshare": "util-linux"}
     )

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from farm.adb.link import Link
-from farm.adb.server import Server, default_server
+from farm.adb.server import Server, default_server, parse_twins
 from farm.adb.sync import TransferError, Upload
 from farm.errors import InputError, LinkError
 from tests.support import link_to
@@ -88,3 +88,11 @@ def test_the_default_server_follows_adbs_variables(environment, server):
 def test_a_port_that_is_no_number():
     with pytest.raises(InputError, match="not a port"):
         default_server({"ANDROID_ADB_SERVER_PORT": "many"})
+
+
+@pytest.mark.lab
+def test_a_device_can_be_reached_by_its_place_alone(link):
+    (listed,) = parse_twins(link.serial, link.server.ask("host:devices-l"))
+    twin = Link(link.server, "0123456789ABCDEF", listed.place)
+    assert twin.shell("getprop ro.build.version.sdk").text == "24\n"
+    assert "shell_v2" in twin.features()
