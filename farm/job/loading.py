@@ -138,6 +138,8 @@ def _variant(named: Named, fetch: Fetcher) -> Variant:
     options = _fields(layer, VARIANT_OPTIONS, fetch)
     if "ort" in options:
         options["ort"] = str(options["ort"])
+    if picks["ep"] == "cpu" and len(value_of(combination.settings, "ep", ())) > 1:
+        options.pop("ep_options", None)  # they are for the backend that the CPU is set beside
     if "duration" in options:
         options["iterations"] = None
     if combination.kind == "perf_test" and (default := os.environ.get("FARM_PERF_TEST")):

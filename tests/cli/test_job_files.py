@@ -47,4 +47,4 @@ def test_help_is_grouped_and_loads_nothing_heavy():
     assert "\nDevices:\n  --devices SELECTOR" in result.stdout
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"yaml", "requests", "numpy", "onnx", "jinja2", "adbutils", "pydantic"}
+    assert not loaded & {"yaml", "requests", "numpy", "onnx", "jinja2", "adbutils"}

@@ -48,6 +48,11 @@ def test_ort_selects_the_probe_which_gets_no_perf_test(project):
     assert request.releases[1].value == request.job.variants[1].ort == str(project / "x.aar")
 
 
+def test_the_cpu_can_stand_beside_a_backend_with_options():
+    job = job_for("a.onnx", "--ep", "cpu,qnn-htp", "--ep-option", "vtcm_mb=8")
+    assert [each.ep_options for each in job.variants] == [{}, {"vtcm_mb": "8"}]
+
+
 def test_a_range_and_binaries_are_kept_as_typed():
     assert request_for("a.onnx", "--ort", "1.19.0..1.27.0").releases[0].value == "1.19.0..1.27.0"
     request = request_for("a.onnx", "--binary", "./fixed", "--binary", "app")
