@@ -95,15 +95,9 @@ def pattern(node: "Node") -> str:
 
 
 def emulator(node: "Node") -> str:
-    from farm.devices.emulators.spec import parse_spec
-
     if isinstance(node.value, dict):
-        spec = ",".join(f"{key}={word(value)}" for key, value in node.value.items())
-    else:
-        spec = word(node)
-    with node.blamed():
-        parse_spec(spec)
-    return spec
+        return ",".join(f"{key}={word(value)}" for key, value in node.value.items())
+    return word(node)
 
 
 def pairs(node: "Node") -> "dict[str, Node]":

@@ -151,7 +151,6 @@ def test_a_local_file_can_be_pinned(load):
         ("runner: exe", "runner: .*Did you mean 'exec'"),
         ("models: [b.onnx]", "models: it is already set on line 1"),
         ("push: [absent.so]", "push: .*absent.so does not exist"),
-        ("emulator: api=soon", "emulator: .*soon"),
         ("threads: []", "threads: the list is empty"),
         ("gates: maybe", "gates: 'maybe' is neither true nor false"),
         ("stress: session", "stress: only the runner probe"),
