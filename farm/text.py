@@ -5,6 +5,8 @@ import re
 
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub Actions and Azure Pipelines obey such lines in a job's log.
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.M)
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
@@ -15,6 +17,11 @@ def strip_ansi(text: str) -> str:
 def printable(text: str) -> str:
     """The text without colours, and with other control characters spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], strip_ansi(text))
+
+
+def log_safe(text: str) -> str:
+    """Printable, and no command to the CI system that reads the log."""
+    return _CI_COMMAND.sub(r"\g<0> ", printable(text))
 
 
 def file_name(text: str) -> str:

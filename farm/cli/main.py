@@ -11,6 +11,7 @@ import typer
 from farm import __version__
 from farm.cli.output import note
 from farm.errors import ExitCode, FarmError
+from farm.text import log_safe
 
 # Each is a module here, with a function of the same name or, for a group, an `app`.
 COMMANDS = (
@@ -54,7 +55,7 @@ def main() -> None:
     try:
         build_app(asked or COMMANDS)(prog_name="farm")
     except FarmError as error:
-        note(f"error: {error.problem}" + (f"\n{error.remedy}" if error.remedy else ""))
+        note(log_safe("\n".join(filter(None, [f"error: {error.problem}", error.remedy]))))
         sys.exit(error.exit_code)
     except OSError as error:
         note(f"error: {error}")

@@ -14,7 +14,7 @@ from farm.engine.events import Ended, Event, Listener, Note, Planned, Pushing, R
 from farm.reports.wording import milliseconds, moment, size
 from farm.results.records import Launch
 from farm.runners.contract import Outcome
-from farm.text import plural, printable
+from farm.text import log_safe, plural, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -33,7 +33,8 @@ class _Row:
 
 
 class _Progress:
-    def __init__(self, live: bool) -> None:
+    def __init__(self, live: bool, tell_launches: bool = True) -> None:
+        self._tell_launches = tell_launches
         self._live = live
         self._rows: dict[str, _Row] = {}
         self._lock = threading.Lock()
@@ -42,7 +43,7 @@ class _Progress:
         with self._lock:
             line = self._update(event)
         if line:
-            note(line)
+            note(log_safe(line))
 
     def _update(self, event: Event) -> str | None:
         if isinstance(event, Note):
@@ -66,6 +67,8 @@ class _Progress:
                 row.outcomes[event.launch.outcome] += 1
                 row.activity, row.fraction = _ending(event.launch), 1
                 worth_telling |= row.outcomes[event.launch.outcome] <= _ALWAYS_TOLD
+        if not self._tell_launches:
+            worth_telling = time.monotonic() - row.told_at > _PLAIN_PERIOD
         if self._live or not worth_telling:
             return None
         row.told_at = time.monotonic()
@@ -98,9 +101,10 @@ def _ending(launch: Launch) -> str:
 
 
 @contextmanager
-def showing_progress() -> Iterator[Listener]:
+def showing_progress(tell_launches: bool = True) -> Iterator[Listener]:
+    """A search has too many launches to give each a line in a log."""
     if not sys.stderr.isatty() or console(stderr=True).is_dumb_terminal:
-        yield _Progress(live=False)
+        yield _Progress(live=False, tell_launches=tell_launches)
         return
     from rich.live import Live
 

@@ -70,9 +70,11 @@ def _carry_out(begin: Begin, json: bool, delivery: Delivery) -> Results:
 
 
 @contextmanager
-def attended(begin: Begin, delivery: Delivery = _NOWHERE_ELSE) -> Iterator[Run]:
+def attended(
+    begin: Begin, delivery: Delivery = _NOWHERE_ELSE, tell_launches: bool = True
+) -> Iterator[Run]:
     """Begin a run and show its progress. However it ends, close it and write its reports."""
-    with showing_progress() as listener:
+    with showing_progress(tell_launches) as listener:
         with _on_signals(signal.default_int_handler):
             run = begin(listener)
         # From here on, Ctrl-C and SIGTERM end the launches and leave time to save the results.

@@ -11,11 +11,15 @@ from farm.devices.health import read_health
 from farm.devices.shelf import Found, State
 from farm.engine.errand import launch_once, visiting
 from farm.engine.gates import objection_to
+from farm.engine.payload import target_of
 from farm.engine.space import free_bytes
 from farm.engine.station import Station
+from farm.engine.store import Entry
 from farm.errors import FarmError
 from farm.job.job import Job
 from farm.native.ndk import find_llvm_tool, find_ndk, ndk_stack_in
+from farm.runners.probe.opencl import opencl_arguments, read_opencl, why_no_opencl
+from farm.runners.probe.program import bare_program
 
 _LITTLE_SPACE = 500_000_000
 _FAULT_COUNTER = "/sys/class/kgsl/kgsl-3d0/snapshot/faultcount"
@@ -111,4 +115,16 @@ def _check_collection(station: Station) -> tuple[str | None, Check]:
 def _check_opencl(found: Found, station: Station, ndk: Path | None) -> Check:
     if not found.device.opencl_libraries:
         return Check("opencl", "warning", "No OpenCL library, so qnn-gpu and opencl are skipped.")
-    return Check("opencl", "ok", found.device.opencl_libraries[0])
+    try:
+        program = bare_program(found.device.abis, find_ndk(ndk))
+    except FarmError:
+        finding = f"{found.device.opencl_libraries[0]} exists. Asking its version needs the NDK."
+        return Check("opencl", "ok", finding)
+    entry = Entry(program.files)
+    arguments = (f"{entry.folder}/{program.executable}", *opencl_arguments(target_of(found.device)))
+    _, output, _ = launch_once(station, arguments, [entry])
+    if answer := read_opencl(output):
+        return Check("opencl", "ok", str(answer))
+    return Check(
+        "opencl", "warning", f"The driver did not answer. {' '.join(why_no_opencl(output))}"
+    )

@@ -44,6 +44,7 @@ def conclude(
         latency_ms=attempt.latency.summary() or summary,
         latency_curve=attempt.latency.curve(),
         related_crashes=tuple(replace(c, signature=signature_of(c)) for c in evidence.related),
+        runtime_version=reader.runtime_version,
         gpu=device.gpu,
         gpu_driver=device.gpu_driver,
         gpu_faults=attempt.gpu_faults,

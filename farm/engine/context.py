@@ -21,7 +21,8 @@ from farm.runners.variant import Variant
 class Preparation:
     """The host's share of the work. It finds bad input before any device or folder is touched."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, say: Callable[[str], None]) -> None:
+        self._say = say
         self.job = job
         self.runners: dict[str, Runner] = {}
         self.pushed: dict[str, dict[str, Entry]] = {}
@@ -38,7 +39,7 @@ class Preparation:
 
     def add(self, variant: Variant) -> None:
         self.pushed[variant.name] = pushed_entries(variant.push)
-        self.runners[variant.name] = prepare_runner(variant, self._ndk)
+        self.runners[variant.name] = prepare_runner(variant, self._ndk, self._say)
 
     @property
     def notes(self) -> list[str]:

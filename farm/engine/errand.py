@@ -22,7 +22,7 @@ from farm.errors import LabError
 from farm.job.job import Job
 from farm.runners.contract import Command, Objection, Phase, Reader
 
-_BRIEF = Job(variants=(), timeout=20, reconnect=10, lease_wait=0)
+_BRIEF = Job(variants=(), timeout=30, reconnect=10, lease_wait=0)
 
 
 class _Transcript(Reader):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from farm.adb.link import Link
 from farm.adb.server import default_server
 from farm.devices.identity import Device
-from farm.devices.selectors import default_selector, is_named, nothing_attached, select
+from farm.devices.selectors import default_selector, is_named, select
 from farm.devices.shelf import Found, Shelf, State, open_shelf
 from farm.job.job import Job
 
@@ -41,8 +41,6 @@ def line_up(
             )
             servers = servers and tuple(dict.fromkeys((*servers, "local")))
         shelf = resources.enter_context(open_shelf(servers, job.profiles))
-        if not shelf.found:
-            raise nothing_attached(shelf)
         devices = {device.name: _again(device, shelf) for device in earlier}
         for found, required in _choose(job, shelf, booted) if look_for_more else ():
             devices.setdefault(found.device.name, (found, required))

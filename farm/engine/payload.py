@@ -40,7 +40,7 @@ class Payload:
     ) -> None:
         self.runner = runner
         self.work = f"{RUNS}/{run_id}/work/{file_name(runner.variant.name)}"
-        self._target = Target(**{fact.name: getattr(device, fact.name) for fact in fields(Target)})
+        self._target = target_of(device)
         self.program = runner.program(self._target)
         self._checker_env = memcheck_env(runner.variant, self._target, self.program)
         self._program_entry = Entry(self.program.files)
@@ -115,6 +115,10 @@ class Payload:
             data_set=data_set.name if data_set else None,
             fresh_folder=runner.variant.kernel_cache == "cold",
         )
+
+
+def target_of(device: Device) -> Target:
+    return Target(**{fact.name: getattr(device, fact.name) for fact in fields(Target)})
 
 
 def pushed_entries(paths: Sequence[Path]) -> dict[str, Entry]:

@@ -32,7 +32,7 @@ class Step:
 
 
 def plan_job(job: Job, say: Callable[[str], None]) -> list[Step]:
-    prepared = Preparation(job)
+    prepared = Preparation(job, say)
     for text in dict.fromkeys(prepared.notes):
         say(text)
     bare = [

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -41,10 +41,11 @@ class Run:
     ) -> None:
         self.stop = stop = threading.Event()
         self._listener = listener
+        self._was_cut_short = False
         self._notes: dict[str, None] = {}
         with ExitStack() as resources:
             resources.enter_context(being_present(facts.id))
-            prepared = Preparation(facts.job)
+            prepared = Preparation(facts.job, self._say)
             look_for_more = not facts.devices or bool(facts.unreachable)
             lineup = resources.enter_context(
                 line_up(facts.job, self._say, stop, facts.devices, look_for_more)
@@ -88,6 +89,15 @@ class Run:
     def devices(self) -> tuple[Device, ...]:
         return tuple(worker.device for worker in self._workers.values())
 
+    @property
+    def variant_names(self) -> Collection[str]:
+        return self._context.prepared.runners.keys()
+
+    def cut_short(self) -> None:
+        """End the launches as `stop` does, but on purpose: the run still counts as finished."""
+        self._was_cut_short = not self.stop.is_set()
+        self.stop.set()
+
     def add(self, variant: Variant) -> None:
         """Make one more variant available to `launch`. Raises `InputError` for a bad one."""
         self._context.prepared.add(variant)
@@ -121,7 +131,7 @@ class Run:
 
     def close(self) -> Results:
         with self._resources:
-            finished = not self.stop.is_set()
+            finished = self._was_cut_short or not self.stop.is_set()
             in_parallel([worker.close for worker in self._workers.values()], self.stop)
             self._save_facts(finished)
             self.results = self.folder.results(self._facts)

@@ -189,7 +189,7 @@ class Worker:
             except (LabError, StoppedError):
                 if attempt.status == 0:
                     raise  # it cannot be judged without its log; a failure stands without one
-        self._opencl = getattr(attempt.reader, "opencl", None) or self._opencl
+        self._opencl = attempt.reader.opencl or self._opencl
         payload = self._payloads[attempt.order.variant]
         launch = conclude(self._context, self._found.device, payload, attempt, evidence)
         if is_inconclusive(attempt, launch.outcome):

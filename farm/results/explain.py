@@ -95,7 +95,7 @@ def _diagnose(
         soc=device.soc,
         gpu=device.gpu,
         cpu_features=device.cpu_features or None,
-        ort_version=variant.ort,
+        ort_version=launch.runtime_version or variant.ort,
         gpu_faults=launch.gpu_faults,
         leak_kb_per_iteration=launch.leak_kb_per_iteration,
         stock_runner_clean=stock_runner_clean,

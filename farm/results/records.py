@@ -56,6 +56,7 @@ class Launch:
     step: str | None = None  # where it failed, in finer words than the phase
     known: bool = False  # its signature is among the job's known ones
     related_crashes: tuple[Crash, ...] = ()  # of other processes, while it ran
+    runtime_version: str | None = None
     gpu: str | None = None
     gpu_driver: str | None = None
     gpu_faults: int | None = None  # the rise in kgsl's count; None where that is unreadable

@@ -1,5 +1,6 @@
 """The runners, by the names that `--runner` takes."""
 
+from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -19,10 +20,13 @@ RUNNERS = {
 }
 
 
-def prepare_runner(variant: Variant, ndk: Path | None) -> Runner:
+def prepare_runner(
+    variant: Variant, ndk: Path | None, say: Callable[[str], None] = lambda _: None
+) -> Runner:
     if variant.runner not in RUNNERS:
         raise InputError(
             f"There is no runner {variant.runner!r}.", f"Choose from: {', '.join(RUNNERS)}."
         )
-    runner: Runner = resolve_name(RUNNERS[variant.runner])(variant, ndk)
-    return runner
+    kind: type[Runner] = resolve_name(RUNNERS[variant.runner])
+    kind.fetch(variant, say)
+    return kind(variant, ndk)

@@ -1,7 +1,7 @@
 """What the engine asks of every runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -103,6 +103,8 @@ class Reader(ABC):
     iterations_done: int = 0
     step: str | None = None  # what it is doing, in finer words than the phase
     data_set: str | None = None  # the one in use, if the program moves between them
+    runtime_version: str | None = None  # as the runtime itself gives it
+    opencl: str | None = None  # platform, device and version, as the driver gives them
     progress: int = 0  # grows while the launch is not hung
     summary_ms: Mapping[str, float] | None = None  # mean, p50, p90, p99, if no iteration is listed
 
@@ -130,6 +132,10 @@ class Runner(ABC):
     def __init__(self, variant: Variant, ndk: Path | None) -> None:
         self.variant = variant
         self.ndk = ndk
+
+    @classmethod  # noqa: B027
+    def fetch(cls, variant: Variant, say: Callable[[str], None]) -> None:
+        """Download, with progress, what the constructor will then find in the cache."""
 
     @abstractmethod
     def program(self, target: Target) -> Program:

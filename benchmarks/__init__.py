@@ -1,0 +1,1 @@
+"""Benchmarks. Each prints ratios or counts from one run of its own."""

@@ -1,0 +1,207 @@
+"""A seeded campaign of faults against `farm run`, checked against a ledger on each device.
+
+farm lab exec --count 8 -- python -m benchmarks.faults --faults 200
+"""
+
+import argparse
+import json
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from farm.adb.link import Link
+from farm.adb.server import default_server
+from farm.devices.layout import INCOMING, LEASES, RUNS
+from farm.lab.control import end_fault, inject_fault
+
+LEDGER = "/data/local/tmp/ledger"
+LAUNCHES = 5
+# Empty files, because they can be made on a full disk.
+WORKLOAD = f"""#!/system/bin/sh
+entry={LEDGER}/$1.$$.$EPOCHREALTIME
+for iteration in 1 2 3; do sleep 0.1; echo "done $iteration"; done
+: >$entry
+case $1 in crashed) kill -SEGV $$ ;; error) exit 3 ;; esac
+"""
+JOB = """
+launches: {launches}
+iterations: 3
+timeout: 60
+push: payload
+progress-pattern: 'done (\\d+)'
+runners:
+""" + "".join(
+    f"  - {{{{name: {outcome}, runner: exec, binary: work.sh, args: [{outcome}]}}}}\n"
+    for outcome in ("passed", "crashed", "error")
+)
+DEVICE_FAULTS = ("unplug", "adbd-restart", "freeze", "reboot", "disk-full", "hot", "low-memory")
+HOST_FAULTS = ("adb-server-killed", "kill-9", "ctrl-c")
+
+
+@dataclass
+class Tally:
+    kinds: Counter[str] = field(default_factory=Counter)
+    steps: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[str] = field(default_factory=Counter)
+    violations: list[str] = field(default_factory=list)
+
+
+class Round:
+    """One run of the job, with faults, resumed until it is complete."""
+
+    def __init__(self, folder: Path, serials: Sequence[str], chance: random.Random, tally: Tally):
+        self._folder = folder
+        self._out = folder / "run"
+        self._links = {serial: Link(default_server(), serial) for serial in serials}
+        self._chance = chance
+        self._tally = tally
+        self._suffered: dict[str, Counter[str]] = defaultdict(Counter)
+        self._killed: set[tuple[str, int | None]] = set()
+
+    def play(self, faults: int) -> None:
+        (self._folder / "work.sh").write_text(WORKLOAD)
+        (self._folder / "payload").write_bytes(self._chance.randbytes(12_000_000))
+        (self._folder / "farm.yaml").write_text(JOB.format(launches=LAUNCHES))
+        for link in self._links.values():
+            link.check(f"rm -rf {LEDGER}; mkdir {LEDGER}", "make the ledger")
+        farm = self._start()
+        for _ in range(faults):
+            time.sleep(self._chance.uniform(0, 0.6))
+            if farm.poll() is not None:
+                if self._is_complete():
+                    break
+                farm = self._start()
+            self._inject(farm)
+        farm.wait(600)
+        for serial in self._links:
+            end_fault(serial)
+        if not self._is_complete():
+            self._start().wait(600)
+        self._tally.violations += self._violations()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        anew = ["--out", str(self._out), "--devices", ",".join(self._links)]
+        options = ["--resume", str(self._out)] if (self._out / "run.json").exists() else anew
+        with (self._folder / "farm.log").open("ab") as log:
+            command = [sys.executable, "-m", "farm", "run", *options]
+            return subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
+
+    def _inject(self, farm: subprocess.Popen[bytes]) -> None:
+        kind = self._chance.choice(HOST_FAULTS + DEVICE_FAULTS * 3)
+        serial = self._chance.choice(list(self._links))
+        self._tally.kinds[kind] += 1
+        self._tally.steps[self._step(serial)] += 1
+        for each in self._links if kind in HOST_FAULTS else [serial]:
+            self._suffered[each][kind] += 1
+        if kind == "adb-server-killed":
+            subprocess.run(["adb", "kill-server"], capture_output=True, check=False)
+        elif kind in HOST_FAULTS:
+            farm.send_signal(signal.SIGKILL if kind == "kill-9" else signal.SIGINT)
+        elif kind == "low-memory":
+            self._killed.add((serial, inject_fault(serial, kind)))
+        else:
+            inject_fault(serial, kind, self._chance.uniform(0.3, 2))
+
+    def _step(self, serial: str) -> str:
+        if not (self._out / "run.json").exists():
+            return "start and discovery"
+        done = sum(launch["device"] == serial for launch in self._journal())
+        pending = any(self._out.glob(f"pending/{serial.replace(':', '_')}*"))
+        if pending:
+            return "launch and collect"
+        return "clean-up" if done >= 3 * LAUNCHES else "lease, preflight and stage"
+
+    def _journal(self) -> list[dict[str, Any]]:
+        lines = (self._out / "launches.jsonl").read_text().splitlines(keepends=True)
+        return [json.loads(line) for line in lines if line.endswith("\n")]
+
+    def _results(self) -> list[dict[str, Any]]:
+        return [one for one in self._journal() if one["outcome"] not in ("lost", "skipped")]
+
+    def _is_complete(self) -> bool:
+        results = self._out / "results.json"
+        return (
+            results.exists()
+            and json.loads(results.read_text())["finished"]
+            and len(self._results()) >= 3 * LAUNCHES * len(self._links)
+        )
+
+    def _violations(self) -> Iterator[str]:
+        if "Traceback" in (log := (self._folder / "farm.log").read_text(errors="replace")):
+            yield f"a traceback: {log[log.index('Traceback') :][:3000]}"
+        results = self._results()
+        self._tally.outcomes.update(launch["outcome"] for launch in results)
+        for serial, link in self._links.items():
+            its = [launch for launch in results if launch["device"] == serial]
+            keys = Counter((launch["variant"], launch["index"]) for launch in its)
+            if len(keys) != 3 * LAUNCHES or set(keys.values()) != {1}:
+                yield f"{serial}: lost or counted twice: {len(its)} results, {len(keys)} distinct"
+            yield from self._misclassified(serial, its)
+            yield from self._unrecorded(serial, its)
+            left = f"ls {LEASES} {RUNS} {INCOMING} 2>/dev/null | grep -v -e : -e '^$'"
+            running = "grep -l -e 'supervis[e]' -e 'wor[k].sh' /proc/[0-9]*/cmdline 2>/dev/null"
+            if found := link.shell(f"{left}; {running}").text.split():
+                yield f"{serial}: left behind: {found}"
+
+    def _misclassified(self, serial: str, launches: Sequence[dict[str, Any]]) -> Iterator[str]:
+        reboots = sum(launch["outcome"] == "rebooted" for launch in launches)
+        if reboots > self._suffered[serial]["reboot"]:
+            yield f"{serial}: more launches rebooted than there were reboots"
+        for launch in launches:
+            right = {launch["variant"].partition("/")[0], "rebooted"}
+            right |= {"killed"} if (serial, launch["pid"]) in self._killed else set()
+            if launch["outcome"] not in right:
+                yield f"{serial}: {launch['variant']} was {launch['outcome']}: {launch['reason']}"
+            if launch["crash"] and launch["crash"]["pid"] != launch["pid"]:
+                yield f"{serial}: {launch['variant']} has another process's crash"
+
+    def _unrecorded(self, serial: str, launches: Sequence[dict[str, Any]]) -> Iterator[str]:
+        """A launch that reached its end on the device and is not in the journal ran twice."""
+        ledger = self._links[serial].shell(f"ls {LEDGER}").text.split()
+        ended = Counter(tuple(entry.split(".")[:2]) for entry in ledger)
+        recorded = Counter((one["variant"].partition("/")[0], str(one["pid"])) for one in launches)
+        for outcome, pid in ended - recorded:
+            # By design, a launch whose output a full disk swallowed runs again, unless it crashed.
+            if outcome == "crashed" or not self._suffered[serial]["disk-full"]:
+                yield f"{serial}: ran twice: {outcome} (pid {pid})"
+            else:
+                self._tally.outcomes["run again after a full disk"] += 1
+
+
+def campaign(serials: Sequence[str], faults: int, seed: int, folder: Path) -> Tally:
+    chance, tally = random.Random(seed), Tally()
+    while (left := faults - tally.kinds.total()) > 0 and not tally.violations:
+        its_folder = Path(tempfile.mkdtemp(dir=folder))
+        Round(its_folder, serials, chance, tally).play(min(left, 50))
+    return tally
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    serials = [device.serial for device in default_server().attached()]
+    folder = Path(tempfile.mkdtemp(prefix="farm-faults-"))
+    tally = campaign(serials, options.faults, options.seed, folder)
+    print(f"{tally.kinds.total()} faults on {len(serials)} devices; the runs are in {folder}")
+    for name, counts in (
+        ("kinds", tally.kinds),
+        ("steps", tally.steps),
+        ("launches", tally.outcomes),
+    ):
+        print(f"{name}: {', '.join(f'{count} {key}' for key, count in counts.most_common())}")
+    print("\n".join(tally.violations) or "none lost, doubled, misclassified or left behind")
+    sys.exit(bool(tally.violations))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+"""`--budget`: how much a search may spend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from farm.errors import InputError
+from farm.job.values import parse_time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    launches: int | None = None
+    seconds: float | None = None
+
+
+def parse_budget(texts: Iterable[str], default: Budget) -> Budget:
+    """A plain number is launches; with a unit it is a time. Both may be given."""
+    budget = Budget()
+    for text in map(str.strip, texts):
+        if text.isascii() and text.isdigit() and len(text) < 10 and int(text):
+            budget = replace(budget, launches=int(text))
+        elif text[-1:].isalpha():
+            budget = replace(budget, seconds=parse_time(text, "--budget"))
+        else:
+            raise InputError(
+                f"--budget {text!r} is not a budget.", "Write launches (500) or a time (90s, 10m)."
+            )
+    return default if budget == Budget() else budget
