@@ -6,6 +6,7 @@ farm lab exec --count 8 -- python -m benchmarks.faults --faults 200
 import argparse
 import json
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -135,8 +136,10 @@ class Round:
         )
 
     def _violations(self) -> Iterator[str]:
-        if "Traceback" in (log := (self._folder / "farm.log").read_text(errors="replace")):
-            yield f"a traceback: {log[log.index('Traceback') :][:3000]}"
+        log = (self._folder / "farm.log").read_text(errors="replace")
+        for last_line in re.findall(r"^Traceback.*\n(?: .*\n)*(.*)", log, re.M):
+            if last_line != "KeyboardInterrupt":  # Python itself was still starting
+                yield f"a traceback: {last_line}"
         results = self._results()
         self._tally.outcomes.update(launch["outcome"] for launch in results)
         for serial, link in self._links.items():

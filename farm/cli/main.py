@@ -1,62 +1,27 @@
 """The `farm` command. Errors become messages and exit codes here and nowhere else."""
 
 import sys
-from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Annotated
 
-import typer
-
-from farm import __version__
-from farm.cli.output import note
 from farm.errors import ExitCode, FarmError
 from farm.text import log_safe
 
-# Each is a module here, with a function of the same name or, for a group, an `app`.
-COMMANDS = (
-    *("run", "init", "devices", "doctor", "clean", "cases", "triage", "report", "compare"),
-    *("repro", "bisect", "reduce", "bundle", "replay", "demo", "lab"),
-)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"farm {__version__}")
-        raise typer.Exit
-
-
-def _farm(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Run ML inference on Android devices and find out why it crashes."""
-
-
-def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback()(_farm)
-    for name in commands:
-        if not find_spec(f"farm.cli.{name}"):
-            continue
-        module = import_module(f"farm.cli.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        else:
-            app.command(name, cls=getattr(module, "COMMAND_CLASS", None))(getattr(module, name))
-    return app
-
 
 def main() -> None:
-    # Loading only the command that was asked for keeps start-up short.
-    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
+        # Imported here, so that an early Ctrl-C is as quiet as a late one.
+        from farm.cli.commands import COMMANDS, build_app
+
+        # Loading only the command that was asked for keeps start-up short.
+        asked = [name for name in sys.argv[1:2] if name in COMMANDS]
         build_app(asked or COMMANDS)(prog_name="farm")
     except FarmError as error:
-        note(log_safe("\n".join(filter(None, [f"error: {error.problem}", error.remedy]))))
-        sys.exit(error.exit_code)
+        _fail(error.exit_code, error.problem, error.remedy)
     except OSError as error:
-        note(f"error: {error}")
-        sys.exit(ExitCode.LAB_FAILED)
+        _fail(ExitCode.LAB_FAILED, str(error))
+    except KeyboardInterrupt:
+        sys.exit(ExitCode.INTERRUPTED)
+
+
+def _fail(code: ExitCode, problem: str, remedy: str | None = None) -> None:
+    print(log_safe("\n".join(filter(None, [f"error: {problem}", remedy]))), file=sys.stderr)
+    sys.exit(code)

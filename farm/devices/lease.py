@@ -1,6 +1,6 @@
 """Leases: one user at a time on a device. They are kept on the device, so they hold across hosts.
 
-A lease is a file named RUN.BOOT.UPTIME. Its name is all that counts, so a full disk cannot block it.
+A lease is a file named RUN.BOOT.UPTIME. Only its name counts, so a full disk cannot block it.
 """
 
 import getpass

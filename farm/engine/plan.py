@@ -40,6 +40,12 @@ def plan_job(job: Job, say: Callable[[str], None]) -> list[Step]:
         for name in prepared.runners
     ]
     if emulators := (*job.avds, *job.emulators):
+        from farm.devices.emulators.spec import check_avd_name, parse_spec
+
+        for name in job.avds:
+            check_avd_name(name)
+        for spec in job.emulators:
+            parse_spec(spec)
         say("A dry run boots no emulator, so their commands are not shown.")
         if job.devices is None:
             return [replace(step, device=emulator) for emulator in emulators for step in bare]

@@ -30,7 +30,7 @@ def _check_code(device: Device, code: Mapping[str, ElfFacts]) -> None:
     for name, facts in code.items():
         if device.sdk and facts.android_api and facts.android_api > device.sdk:
             raise UnfitError(
-                f"{name} is built for API {facts.android_api}, but the device has API {device.sdk}.",
+                f"{name} is built for API {facts.android_api}; the device has API {device.sdk}.",
                 f"Build it with --android_api {device.sdk} (ANDROID_PLATFORM in CMake) or lower.",
             )
         if device.page_size and facts.load_alignment and facts.load_alignment < device.page_size:

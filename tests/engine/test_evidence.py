@@ -50,7 +50,7 @@ def compiled(path, source, *flags):
 @pytest.mark.parametrize(
     ("extra", "flags", "facts", "message"),
     [
-        (ANDROID_NOTE, [], {}, "built for API 29, but the device has API 24"),
+        (ANDROID_NOTE, [], {}, "built for API 29; the device has API 24"),
         ("", ["-Wl,-z,max-page-size=4096"], {"page_size": 16384}, "aligned for 4 KB pages"),
         ("", ["-Wl,--dynamic-linker=/lib/ld-absent.so"], {}, "probably a Linux build"),
     ],
