@@ -1,0 +1,114 @@
+"""The Android SDK on this host, and running its tools."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.devices.emulators.programs import Program, raise_if_stopped
+from farm.devices.emulators.spec import is_avd_name
+from farm.errors import LabError
+
+_TOOL_SECONDS = 300
+_USUAL_SDK = {"darwin": "~/Library/Android/sdk", "win32": "~/AppData/Local/Android/Sdk"}.get(
+    sys.platform, "~/Android/Sdk"
+)
+_GET_TOOLS = "Install Android's command-line tools as SDK/cmdline-tools/latest"
+
+
+@dataclass(frozen=True)
+class Sdk:
+    root: Path
+    logs: Path
+    stop: threading.Event
+
+    @property
+    def emulator(self) -> Path:
+        return self.root / "emulator" / ("emulator.exe" if sys.platform == "win32" else "emulator")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        # The tools refuse to work when the two disagree.
+        return {**os.environ, "ANDROID_HOME": str(self.root), "ANDROID_SDK_ROOT": str(self.root)}
+
+    def manager(self, name: str) -> Path:
+        """sdkmanager or avdmanager. Those in the obsolete tools/ need Java 8."""
+        file = f"{name}.bat" if sys.platform == "win32" else name
+        if found := list(self.root.glob(f"cmdline-tools/*/bin/{file}")):
+            return max(found, key=lambda path: _newness(path.parents[1].name))
+        raise LabError(f"The Android SDK in {self.root} has no {name}.", f"{_GET_TOOLS}.")
+
+    def has(self, package: str) -> bool:
+        return os.access(self.root.joinpath(*package.split(";"), "source.properties"), os.F_OK)
+
+    def avds(self) -> list[str]:
+        listing = self.run([self.emulator, "-list-avds"])
+        if listing.status:
+            raise listing.failure("The emulator could not list the AVDs.")
+        # Some releases print INFO lines among the names.
+        return list(filter(is_avd_name, map(str.strip, listing.output().splitlines())))
+
+    def run(
+        self,
+        command: Sequence[str | Path],
+        answers: str = "",
+        seconds: float = _TOOL_SECONDS,
+        settings: Mapping[str, str] | None = None,
+    ) -> Program:
+        """Run a tool to its end, whatever its status."""
+        name = Path(command[0]).stem
+        handle, log = tempfile.mkstemp(prefix=f"{name}-", suffix=".log", dir=self.logs)
+        os.close(handle)
+        program = Program(command, {**self.environment, **(settings or {})}, Path(log), answers)
+        deadline = time.monotonic() + seconds
+        try:
+            while program.status is None:
+                if time.monotonic() > deadline:
+                    raise program.failure(f"{name} had not finished after {seconds:g} s.")
+                raise_if_stopped(self.stop, 0.02)
+        finally:
+            program.kill()
+        return program
+
+
+def find_sdk_root() -> Path:
+    """The SDK that the environment names, else Android Studio's, else the one on PATH."""
+    for variable in ("ANDROID_HOME", "ANDROID_SDK_ROOT"):
+        if named := os.environ.get(variable):
+            if _is_sdk(Path(named)):
+                return Path(named).absolute()
+            problem = f"{variable} is {named}, which holds no emulator and no cmdline-tools."
+            raise LabError(problem, f"{_GET_TOOLS}, and set {variable} to SDK.")
+    if _is_sdk(usual := Path(os.path.expanduser(_USUAL_SDK))):  # noqa: PTH111
+        return usual
+    for name in ("emulator", "sdkmanager"):
+        if found := shutil.which(name):
+            for folder in filter(_is_sdk, Path(found).resolve().parents[1:4]):
+                return folder
+    raise LabError(
+        "No Android SDK was found, so no emulator can be started.",
+        f"{_GET_TOOLS}, and set ANDROID_HOME to SDK.",
+    )
+
+
+def avd_home() -> Path:
+    """avdmanager and the emulator each have their own idea of this, so both are told."""
+    if named := os.environ.get("ANDROID_AVD_HOME"):
+        return Path(named).absolute()
+    home = os.environ.get("ANDROID_EMULATOR_HOME") or os.environ.get("ANDROID_USER_HOME")
+    return Path(home or os.path.expanduser("~/.android"), "avd").absolute()  # noqa: PTH111
+
+
+def _is_sdk(folder: Path) -> bool:
+    signs = ("cmdline-tools", "emulator/emulator", "emulator/emulator.exe")
+    return any(os.access(folder / sign, os.F_OK) for sign in signs)
+
+
+def _newness(version: str) -> tuple[bool, list[int]]:
+    return version == "latest", [int(number) for number in re.findall(r"[0-9]+", version)]

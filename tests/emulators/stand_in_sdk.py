@@ -1,0 +1,162 @@
+"""Stand-ins for sdkmanager, avdmanager and emulator, run as `stand_in_sdk.py SDK TOOL ARGUMENTS`.
+
+They take only arguments that the real tools do. The emulator boots a lab device on its ports.
+$STAND_IN_TROUBLE lists what goes wrong, and SDK/calls records every command line.
+"""
+
+import argparse
+import os
+import shlex
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+TOOLS = {
+    "sdkmanager": "cmdline-tools/latest/bin",
+    "avdmanager": "cmdline-tools/latest/bin",
+    "emulator": "emulator",
+}
+IMAGES = [f"system-images;android-34;{it};x86_64" for it in ("google_apis", "aosp_atd")]
+TROUBLE = os.environ.get("STAND_IN_TROUBLE", "").split()
+
+
+def add_tool(sdk, tool):
+    script = sdk / TOOLS[tool] / tool
+    script.parent.mkdir(parents=True, exist_ok=True)
+    command = shlex.join([sys.executable, __file__, str(sdk), tool])
+    script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    script.chmod(0o755)
+
+
+def add_package(sdk, package):
+    folder = sdk.joinpath(*package.split(";"))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "source.properties").write_text("Pkg.Revision=1\n")
+    if package == "emulator":
+        add_tool(sdk, "emulator")
+
+
+def add_avd(home, name):
+    (home / f"{name}.avd").mkdir(parents=True, exist_ok=True)
+    (home / f"{name}.avd/config.ini").write_text("abi.type=x86_64\n")
+    (home / f"{name}.ini").write_text(f"path={home / name}.avd\n")
+
+
+def sdkmanager(sdk, parser):
+    parser.add_argument("--install", nargs="+", required=True)
+    for package in parser.parse_args().install:
+        if package not in ("emulator", "platform-tools", *IMAGES):
+            sys.exit(f"Warning: Failed to find package '{package}'")
+        if "slow-download" in TROUBLE:
+            signal.pause()
+        if input("Accept? (y/N): ") != "y" or "licence" in TROUBLE:
+            print("Skipping following packages as the license is not accepted:")
+            return
+        print("[==   ] 40% Downloading\r[=====] 100% Unzipping")
+        add_package(sdk, package)
+
+
+def avdmanager(sdk, parser):
+    parser.add_argument("verb", choices=["create"])
+    parser.add_argument("object", choices=["avd"])
+    parser.add_argument("-f", "--force", action="store_true")
+    parser.add_argument("-n", "--name", required=True)
+    parser.add_argument("-k", "--package", required=True)
+    given = parser.parse_args()
+    if not sdk.joinpath(*given.package.split(";")).is_dir() or not (sdk / "emulator").is_dir():
+        sys.exit("Error: Package path is not valid.")
+    if input("Do you wish to create a custom hardware profile? [no] ") != "no":
+        sys.exit("Error: no hardware profile was given.")
+    add_avd(Path(os.environ["ANDROID_AVD_HOME"]), given.name)
+
+
+def emulator(sdk, parser):
+    for flag in ("list-avds", "accel-check", "no-window", "no-snapshot", "noaudio", "no-boot-anim"):
+        parser.add_argument(f"-{flag}", action="store_true")
+    parser.add_argument("-avd")
+    parser.add_argument("-port", type=int, choices=range(5554, 5684, 2), default=5554)
+    parser.add_argument("-gpu", choices=["auto", "host", "swiftshader_indirect"])
+    parser.add_argument("-cores", type=int)
+    parser.add_argument("-memory", type=int)
+    given, home = parser.parse_args(), Path(os.environ["ANDROID_AVD_HOME"])
+    if given.list_avds:
+        print("INFO    | Storing crashdata in: /tmp/emu-crash.db")
+        print(*sorted(path.stem for path in home.glob("*.ini")), sep="\n")
+    elif "no-kvm" in TROUBLE:
+        print(
+            "accel:\n8\n/dev/kvm is not found: VT disabled in BIOS or KVM kernel module not loaded"
+        )
+        sys.exit(8)
+    elif given.accel_check:
+        print("accel:\n0\nKVM (version 12) is installed and usable.\naccel")
+    elif not (home / f"{given.avd}.ini").exists():
+        sys.exit(f"ERROR   | Unknown AVD name [{given.avd}], use -list-avds to see valid list.")
+    elif not given.no_window:
+        sys.exit("This application failed to start because no Qt platform plugin could be found.")
+    elif not ((sdk / "platforms").is_dir() and (sdk / "platform-tools").is_dir()):
+        sys.exit("PANIC: Broken AVD system path. Check your ANDROID_SDK_ROOT value")
+    else:
+        boot(sdk, given.avd, given.port)
+
+
+def boot(sdk, avd, port):
+    from farm.lab.control import extra_device
+
+    print(f"INFO    | Stand-in emulator \x1b[31mbooting {avd}", flush=True)
+    if f"death:{avd}" in TROUBLE:
+        sys.exit("FATAL   | Not enough space to create userdata partition. need 7372.80 MB")
+    if "port-race" in TROUBLE and not (sdk / "raced").exists():
+        (sdk / "raced").write_text(str(port))
+        wait_for(sdk / "port-taken")
+    if "deaf" in TROUBLE:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        console = socket.create_server(("127.0.0.1", port))
+    except OSError:
+        sys.exit("ERROR   | It seems too many emulator instances are running on this machine.")
+    server = int(os.environ.get("ANDROID_ADB_SERVER_PORT", "5037"))
+    booting = {"sys.boot_completed": "", "ro.boot.qemu.avd_name": avd}
+    with extra_device("emulator", port=port + 1, server=server, properties=booting) as serial:
+        (sdk / f"{avd}.online").write_text(str(os.getpid()))
+        if "slow-boot" in TROUBLE:
+            wait_for(sdk / "may-finish")
+        finish_boot(serial, server)
+        while b"kill\n" not in take_commands(console) or "deaf" in TROUBLE:
+            pass
+        (sdk / f"{avd}.shut-down").touch()
+
+
+def finish_boot(serial, server):
+    from farm.lab.control import set_properties
+
+    set_properties(serial, {"sys.boot_completed": "1"}, server=server)
+
+
+def take_commands(console):
+    said = b""
+    with console.accept()[0] as client, suppress(OSError):
+        client.sendall(b"Android Console: type 'help' for a list of commands\r\nOK\r\n")
+        while b"quit\n" not in said and (more := client.recv(4096)):
+            said += more
+        client.sendall(b"OK: killing emulator, bye bye\r\nOK\r\n")
+    return said
+
+
+def wait_for(path):
+    while not path.exists():
+        time.sleep(0.02)
+
+
+def main():
+    sdk, tool = Path(sys.argv.pop(1)), sys.argv.pop(1)
+    with (sdk / "calls").open("a") as calls:
+        print(tool, *sys.argv[1:], file=calls)
+    tools = {"sdkmanager": sdkmanager, "avdmanager": avdmanager, "emulator": emulator}
+    tools[tool](sdk, argparse.ArgumentParser(tool, allow_abbrev=False))
+
+
+if __name__ == "__main__":
+    main()
