@@ -30,9 +30,12 @@ def report(
 
     folder = RunFolder.open(run)
     if symbols:
+        from farm.engine.presence import being_present
         from farm.results.late_symbols import add_symbols
 
-        add_symbols(folder, symbols, ndk, note)
+        with being_present(folder.read_facts().id):  # the journal takes one writer at a time
+            folder = RunFolder.open(run)
+            add_symbols(folder, symbols, ndk, note)
     results, delivery = folder.results(), Delivery(csv=csv, webhook=webhook)
     folder.write_results(results)
     write_reports(results, folder, delivery)

@@ -65,7 +65,7 @@ class Finding:
             return ""
         rate = self.problem.rate(self.run.cells)
         counts = f"{rate.failures:,} of {plural(rate.launches, 'launch')}"
-        return f"{counts}: {interval_text(rate)}" if rate.launches > 1 else counts
+        return f"{counts}: {interval_text(rate, '95% interval ')}" if rate.launches > 1 else counts
 
     @property
     def where(self) -> str:
@@ -85,9 +85,28 @@ class Finding:
         return [contrast_text(contrast) for contrast in self.run.contrasts(self.problem)]
 
     @property
+    def code(self) -> str:
+        """The innermost line of the user's own code."""
+        source = first_own_line(self.launch.crash)
+        return f"{source.file}:{source.line}" if source else ""
+
+    @property
+    def _might_be_chance(self) -> bool:
+        """Some devices were spared, in too few launches for a contrast."""
+        spared = (
+            cell.outcomes[Outcome.PASSED]
+            for cell in self.run.cells.values()
+            if cell.variant in self.problem.variants and cell.device not in self.problem.devices
+        )
+        return self.problem.outcome.ran and not self.contrasts and any(spared)
+
+    @property
     def overview(self) -> list[tuple[str, str]]:
         facts = [("How often", self.how_often), ("Where", self.where), ("When", self.when)]
-        return [fact for fact in facts if fact[1]] + [("Contrast", c) for c in self.contrasts]
+        facts += [("Contrast", text) for text in self.contrasts]
+        if self._might_be_chance:
+            facts.append(("Contrast", "The counts are too few to show that the device matters."))
+        return [(label, text) for label, text in facts if text]
 
     @property
     def next_step(self) -> str:
@@ -97,10 +116,10 @@ class Finding:
             return self.problem.diagnoses[0].next_step
         if launch.remedy:
             return launch.remedy
-        if source := first_own_line(launch.crash):
-            return f"Start at {source.file}:{source.line}, the first own frame with a source line."
+        if self.code:
+            return f"Start at `{self.code}`, the innermost line of your own code on the stack."
         if launch.crash and launch.crash.frames:
-            return "Add source lines: `farm report RUN --symbols PATH`, with unstripped libraries."
+            return "Get source lines from unstripped files: `farm report RUN --symbols PATH`."
         if self.problem.outcome.ran:
             return "Read the launch's output and log in its evidence folder."
         return "Check the device with `farm doctor`." if launch.outcome is Outcome.LOST else ""
@@ -112,12 +131,14 @@ class Finding:
         reasons = dict.fromkeys(one.reason for one in launches if one.reason)
         reasons.pop(self.title, None)
         facts = [
+            ("Code", self.code if self.problem.diagnoses or launch.remedy else None),
             ("Reason", launch.reason if launch.crash and launch.remedy else None),
             ("Also", None if launch.crash else some_of(reasons, 2)),
             ("Remedy", launch.remedy if self.problem.diagnoses else None),
-            ("Details", ", ".join(f"{k} {v}" for k, v in launch.details.items() if v is not None)),
+            ("Details", ", ".join(f"{k}={v}" for k, v in launch.details.items() if v is not None)),
             ("Data set", launch.data_set if launch.outcome is Outcome.MISMATCH else None),
             ("GPU faults", _gpu_faults(launches)),
+            ("Runtime", launch.runtime_version),
             ("Memory", _leak(launches)),
             ("Related", _related(launches)),
         ]

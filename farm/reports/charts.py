@@ -104,7 +104,7 @@ def _chart(
         return None
     ends = [_end(launch, points, by_iteration) for launch, points in series]
     values = [y for _, points in series for _, y in points]
-    xs = _ticks(0, max(*(x for x, _ in ends), 4 if by_iteration else 0))
+    xs = _ticks(0, max(*(x for x, _ in ends), 5 if by_iteration else 0))
     ys = _ticks(0, max(values)) if from_zero else _ticks(min(values) - 1, max(values) + 1)
 
     def place(point: Point) -> Point:

@@ -26,6 +26,8 @@ def snippet_of(frame: Frame) -> list[tuple[int, str, bool]]:
         return []
     try:
         path = Path(source.file).resolve()
+        if not path.exists():  # -ffile-prefix-map=$PWD= leaves a slash before a relative path
+            path = Path(source.file.lstrip("/")).resolve()
         is_source = path.suffix.lower() in _SUFFIXES and path.is_file()
         if not is_source or path.stat().st_size > _LARGEST_FILE:
             return []

@@ -1,10 +1,12 @@
 """Stacks cut down to what a reader needs."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from farm.crash.frames import library_name
+from farm.crash.names import short_name
 from farm.crash.records import Crash, Frame, SourceLine
 from farm.crash.render import stack_lines
 from farm.crash.signature import signature_rules
@@ -42,7 +44,8 @@ def folded_rows(frames: Sequence[Frame]) -> list[Row]:
     return rows
 
 
-def stack_text(frames: Sequence[Frame], most: int) -> list[str]:
+def stack_text(frames: Sequence[Frame], most: int, *, brief: bool = False) -> list[str]:
+    """`brief` leaves out parameters and folders."""
     rows = folded_rows(frames)
     # Frames deep in a stripped runtime must not crowd out the first ones with source lines.
     located = next((at for at, row in enumerate(rows) if located_source(row.frame)), 0)
@@ -52,7 +55,7 @@ def stack_text(frames: Sequence[Frame], most: int) -> list[str]:
         if row.folded:
             lines.append(f"    ... {row.fold_text}")
         else:
-            head, *inlined = stack_lines([row.frame])
+            head, *inlined = stack_lines([_brief(row.frame) if brief else row.frame])
             lines += [f"#{row.number:02} {head.partition(' ')[2]}", *inlined]
     if rows[shown:]:
         lines.append(f"    ... {plural(len(frames) - rows[shown].number, 'more frame')}")
@@ -71,18 +74,23 @@ def crash_heading(crash: Crash) -> list[str]:
     return [shortened(line, 1000) for line in lines]
 
 
-def crash_text(crash: Crash, most: int) -> list[str]:
-    lines = crash_heading(crash) + stack_text(crash.frames, most)
+def crash_text(crash: Crash, most: int, *, brief: bool = False) -> list[str]:
+    lines = crash_heading(crash) + stack_text(crash.frames, most, brief=brief)
     for stack in crash.memory_stacks[:2]:
-        lines += [f"The memory was {stack.event} at:", *stack_text(stack.frames, most // 2)]
+        lines += [
+            f"The memory was {stack.event} at:",
+            *stack_text(stack.frames, most // 2, brief=brief),
+        ]
     return lines
 
 
 def is_own(frame: Frame) -> bool:
     """Whether the user brought this code, and it is more than plumbing."""
     rules, library = signature_rules(), library_name(frame.library)
+    name = frame.source[-1].function if frame.source else frame.function
     return bool(library) and not (
-        rules.system_paths.fullmatch(frame.library or "")
+        rules.skip_functions.fullmatch(short_name(name) if name else "")
+        or rules.system_paths.fullmatch(frame.library or "")
         or rules.skip_libraries.fullmatch(library)
         or rules.driver_libraries.fullmatch(library)
     )
@@ -98,6 +106,18 @@ def first_own_line(crash: Crash | None) -> SourceLine | None:
     frames = crash.frames if crash else ()
     sources = (located_source(f) for f in frames if is_own(f) and not f.source_unverified)
     return next(filter(None, sources), None)
+
+
+def _brief(frame: Frame) -> Frame:
+    source = tuple(
+        SourceLine(
+            function=one.function and short_name(one.function),
+            file=one.file and re.split(r"[/\\]", one.file)[-1],
+            line=one.line,
+        )
+        for one in frame.source
+    )
+    return replace(frame, function=frame.function and short_name(frame.function), source=source)
 
 
 def _likeness(frame: Frame) -> tuple[str | None, str | None]:

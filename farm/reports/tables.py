@@ -1,23 +1,20 @@
 """Text and tables for the terminal, in which everything stays plain text."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
-from farm.text import printable
+from farm.text import log_safe, printable
 
-# GitHub Actions and Azure Pipelines obey such lines in a job's log.
-_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.M)
 _NO_LIMIT = 10_000  # a log file has no width to fold to
 
 
 def plain(text: object, style: str = "") -> Text:
     if text is None:
         return Text("-", style)
-    return Text(_CI_COMMAND.sub(r"\g<0> ", printable(str(text))), style)
+    return Text(log_safe(str(text)), style)
 
 
 def print_wrapped(

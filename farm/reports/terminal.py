@@ -49,9 +49,9 @@ def print_results(console: Console, results: Results, folder: Path) -> None:
             _print_whole(console, f"Report: {folder / 'report.html'}")
 
 
-def _print_whole(console: Console, line: str, style: str = "") -> None:
-    """For what people copy: paths, commands and frames."""
-    console.print(plain(line, style), soft_wrap=True)
+def _print_whole(console: Console, line: str) -> None:
+    """For what people copy: paths and commands."""
+    console.print(plain(line), soft_wrap=True)
 
 
 def _print_finding(console: Console, finding: Finding, folder: Path, in_full: bool) -> None:
@@ -66,8 +66,8 @@ def _print_finding(console: Console, finding: Finding, folder: Path, in_full: bo
     _print_facts(
         console, finding.facts + [("Driver log", line) for line in finding.driver_log[-3:]]
     )
-    if lines := crash_text(launch.crash, _FRAMES_SHOWN) if launch.crash else []:
-        _print_whole(console, "\n".join(["", *(f"  {line}" for line in lines), ""]))
+    if launch.crash:
+        _print_crash(console, crash_text(launch.crash, _FRAMES_SHOWN, brief=True))
     for diagnosis in diagnoses[:_DIAGNOSES_SHOWN]:
         _print_facts(console, diagnosis_facts(diagnosis))
     if not diagnoses:
@@ -76,6 +76,16 @@ def _print_finding(console: Console, finding: Finding, folder: Path, in_full: bo
     for label, text in (("Evidence", evidence), ("Reproduce", finding.command)):
         if text:
             console.print(Text.assemble((_label(label), "dim"), plain(text)), soft_wrap=True)
+
+
+def _print_crash(console: Console, lines: Sequence[str]) -> None:
+    if not lines:
+        return
+    console.print()
+    for line in lines:
+        margin = 4 if line.startswith(("#", "    ")) else 0  # for the frame's number
+        print_wrapped(console, line[margin:], label=f"  {line[:margin]}")
+    console.print()
 
 
 def _print_facts(console: Console, facts: Sequence[tuple[str, str]]) -> None:

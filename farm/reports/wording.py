@@ -12,6 +12,7 @@ from farm.results.statistics import Rate
 from farm.runners.contract import Outcome, Phase
 from farm.text import plural
 
+_VERBS = {Outcome.CRASHED: "crashed", Outcome.HUNG: "hung"}
 _FACTORS = {
     "gpu": "GPU",
     "gpu_driver": "driver",
@@ -27,8 +28,11 @@ def verdict(results: Results) -> str:
     ran = [launch for launch in results.launches if launch.outcome.ran]
     failed = [launch for launch in ran if launch.outcome.is_workload_failure]
     if failed:
+        kinds = {launch.outcome for launch in failed}
+        how = _VERBS.get(kinds.pop(), "failed") if len(kinds) == 1 else "failed"
+        how += f" ({outcome_counts(failed)})" if how == "failed" else ""
         text = (
-            f"{len(failed):,} of {plural(len(ran), 'launch')} failed ({outcome_counts(failed)}), "
+            f"{len(failed):,} of {plural(len(ran), 'launch')} {how}, "
             f"on {_device_count(failed)} of {plural(_device_count(ran), 'device')}."
         )
         if known := sum(launch.known for launch in failed):
@@ -84,7 +88,7 @@ def rate_text(rate: Rate) -> str:
     return f"{counts}: {interval_text(rate)}" if rate.launches else "no launches"
 
 
-def interval_text(rate: Rate) -> str:
+def interval_text(rate: Rate, label: str = "") -> str:
     if not rate.launches:
         return "-"
     low, high = rate.bounds
@@ -93,7 +97,7 @@ def interval_text(rate: Rate) -> str:
     # Bounds are rounded outwards, so that rounding never claims more than the counts do.
     value = _percent(rate.failures / rate.launches, round)
     value = ">99" if value == "100" and rate.failures < rate.launches else value
-    return f"{value}% ({_percent(low, math.floor)}-{_percent(high, math.ceil)}%)"
+    return f"{value}% ({label}{_percent(low, math.floor)}-{_percent(high, math.ceil)}%)"
 
 
 def contrast_text(contrast: Contrast) -> str:
@@ -109,10 +113,9 @@ def contrast_text(contrast: Contrast) -> str:
 
 
 def device_text(device: Device) -> str:
-    android = device.android and f"Android {device.android}"
-    if android and android in (device.model or ""):
-        android = None
-    return ", ".join(filter(None, (device.model, android, device.gpu)))
+    android = device.android and f"Android {device.android.removesuffix('.0')}"
+    facts = (fact for fact in (android, device.gpu) if fact and fact not in (device.model or ""))
+    return ", ".join(filter(None, (device.model, *facts)))
 
 
 def moments(launches: Sequence[Launch]) -> str:

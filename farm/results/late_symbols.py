@@ -28,6 +28,6 @@ def add_symbols(
             changed += 1
     for note in symbolizer.notes:
         say(note)
-    say(f"The symbols added to {changed:,} of {plural(len(crashed), 'crash')}.")
+    say(f"{changed:,} of {plural(len(crashed), 'crash')} gained names or source lines.")
     if changed:
         folder.write_facts(replace(facts, symbolizer=symbolizer.tool_name))
