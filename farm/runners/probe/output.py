@@ -63,7 +63,7 @@ class ProbeReader(Reader):
         if self._last_word:
             return  # other threads may go on for a moment
         if kind == "step":
-            self.step = fields[0]
+            self.step, self.data_set = fields[0], None
         elif kind == "data set":
             self.data_set = fields[0]
         elif kind == "runtime":

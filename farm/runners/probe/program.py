@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from farm.errors import LabError
 from farm.native.compiler import TARGETS, compile_for_device
 from farm.native.elf import read_elf
 from farm.native.libraries import find_libraries
@@ -45,12 +44,7 @@ def library_name(library: Path) -> str:
 def program_with(
     library: Path, abi: str, custom_ops: Sequence[str], pushed: Sequence[Path], ndk: Path | None
 ) -> Program:
-    try:
-        probe = bare_program([abi], ndk)
-    except UnfitError:
-        raise
-    except LabError as error:
-        raise UnfitError(error.problem, error.remedy) from error
+    probe = bare_program([abi], ndk)
     # An app's own ops lie beside its runtime, and `-R libops.so` finds them on the library path.
     beside = [library.parent / name for name in custom_ops if Path(name).name == name]
     opened = {path.name: path for path in beside if path.is_file()}

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from farm.errors import InputError
 from farm.native.compiler import find_compiler
-from farm.native.releases import resolve_release
+from farm.native.releases import Release, Say, resolve_release
 from farm.runners.backends import PROVIDERS, backend_env, check_backend, provider_for, with_backend
 from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
 from farm.runners.options import ORT_OPTIONS, PROBE_OPTIONS, check_options, wants_arena
@@ -37,14 +37,9 @@ class Probe(Runner):
         self._arguments = translate(variant.arguments)
         if variant.model is None:
             raise InputError("The probe needs a model.", "Name it: farm run MODEL.onnx")
-        if variant.ort is None:
-            raise InputError(
-                "The probe needs a release of ONNX Runtime.",
-                "Add --ort with a version such as 1.22.0, or an AAR, APK, wheel or folder.",
-            )
         cases = cases_for(variant, variant.model)
         find_compiler(ndk)
-        self._release = resolve_release(variant.ort, qnn=PROVIDERS[variant.ep] == "QNN")
+        self._release = fetch_release(variant, lambda _: None)
         self.model_name = cases.model_name
         self.model_files = cases.model_files
         self.notes = cases.notes
@@ -82,7 +77,6 @@ class Probe(Runner):
         return Command(
             arguments=(places.executable, *(str(word) for words in options for word in words)),
             env=backend_env(variant, places.program),
-            needs_log=variant.ep != "cpu",
         )
 
     def reader(self) -> Reader:
@@ -95,6 +89,16 @@ class Probe(Runner):
         elif places.data_set:
             folder = PurePosixPath(places.data_set)
             yield "--data-root", folder.parent, "--data-set", folder.name
+
+
+def fetch_release(variant: Variant, say: Say) -> Release:
+    """Called ahead of the constructor, it lets the user follow a download."""
+    if variant.ort is None:
+        raise InputError(
+            "The probe needs a release of ONNX Runtime.",
+            "Add --ort with a version such as 1.22.0, or an AAR, APK, wheel or folder.",
+        )
+    return resolve_release(variant.ort, qnn=PROVIDERS.get(variant.ep) == "QNN", say=say)
 
 
 def _check(variant: Variant) -> None:

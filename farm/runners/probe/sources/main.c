@@ -1,25 +1,15 @@
 // farm_probe: runs a model on any release of ONNX Runtime, and reports each step as it goes.
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "inference.h"
 #include "opencl.h"
 #include "report.h"
 
-static void set_up(Work *work, Layer layer, Purpose purpose) {
-  if (layer >= LAYER_LIBRARY) load_library(work->options);
-  if (layer >= LAYER_ENV) create_env();
-  work->session = create_session(work->options, purpose);
-  if (purpose == SESSION_FIRST) work->data = read_data_sets(work->options, &work->session);
-  bind_inputs(&work->data);
-}
-
-static void tear_down(Work *work, Layer layer) {
-  release_session(&work->session);
-  unbind_inputs(&work->data);
-  if (layer >= LAYER_ENV) release_env();
-  if (layer >= LAYER_LIBRARY) unload_library(work->options);
-}
+// As much as a main thread has. Android gives other threads 1 MB.
+enum { STACK_BYTES = 8 << 20 };
 
 // The layers that are to be made again take turns. LAYERS if there is none.
 static Layer next_layer(const Options *options, Layer last) {
@@ -30,27 +20,67 @@ static Layer next_layer(const Options *options, Layer last) {
   return LAYERS;
 }
 
+static void use_session(Work *work, int64_t iterations) {
+  const Options *options = work->options;
+  bool is_first = !work->data.sets;
+  work->session = create_session(options, is_first ? SESSION_FIRST : SESSION_AGAIN);
+  if (is_first) work->data = read_data_sets(options, &work->session);
+  bind_inputs(&work->data);
+  if (is_first && options->check_outputs) compute_references(work);
+  if (is_first) warm_up(work);
+  iterate(work, iterations);
+  release_session(&work->session);
+  unbind_inputs(&work->data);
+}
+
+// Returns when all is done, or when it is the library's turn to be loaded again.
+static void *use_library(void *shared) {
+  Work *work = shared;
+  Layer layer = LAYER_LIBRARY;
+  do {
+    layer = next_layer(work->options, layer);
+    if (!ort.env) create_env();
+    use_session(work, layer == LAYERS ? INT64_MAX : work->options->recreate_every);
+    if (layer != LAYER_SESSION) release_env();
+  } while (layer != LAYER_LIBRARY && !is_finished(work));
+  if (ort.env) release_env();
+  return NULL;
+}
+
+// The linker will not unload a library while a thread that has its thread-local objects lives.
+static void use_library_in_thread(Work *work) {
+  pthread_t thread;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BYTES);
+  int error = pthread_create(&thread, &attributes, use_library, work);
+  if (error) fail("Cannot start a thread: %s.", strerror(error));
+  pthread_attr_destroy(&attributes);
+  pthread_join(thread, NULL);
+}
+
 static void run_model(const Options *options) {
   if (!options->library || !options->model) refuse("The probe needs --library and --model.");
   // Releases with telemetry read this as they load.
   setenv("ORT_DISABLE_TELEMETRY", "1", 1);
   Work work = {.options = options, .lock = PTHREAD_MUTEX_INITIALIZER};
-  set_up(&work, LAYER_LIBRARY, SESSION_FIRST);
-  if (options->check_outputs) compute_references(&work);
-  warm_up(&work);
-  for (Layer layer = next_layer(options, LAYER_LIBRARY);; layer = next_layer(options, layer)) {
-    iterate(&work, layer == LAYERS ? INT64_MAX : options->recreate_every);
-    if (is_finished(&work)) break;
-    tear_down(&work, layer);
-    set_up(&work, layer, SESSION_AGAIN);
-  }
-  tear_down(&work, options->recreate[LAYER_LIBRARY] ? LAYER_LIBRARY : LAYER_ENV);
+  do {
+    load_library(options);
+    if (options->recreate[LAYER_LIBRARY]) {
+      use_library_in_thread(&work);
+      unload_library(options);
+    } else {
+      use_library(&work);
+    }
+  } while (!is_finished(&work));
   free_data_sets(&work.data);
   step("exit");
   report("done\t%" PRId64, work.started);
 }
 
 int main(int count, char **arguments) {
+  // Whole lines, so that the runtime's log and the records do not cut each other.
+  setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
   Options options = parse_options(count, arguments);
   report_opencl(&options.opencl_libraries);
   if (options.model || !options.opencl_libraries.count) run_model(&options);

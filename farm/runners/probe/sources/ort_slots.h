@@ -1,7 +1,9 @@
-// The entries of ONNX Runtime's OrtApi table that the probe calls: SLOT(index, result, name, arguments).
+// The entries of the table OrtApi that the probe calls: SLOT(index, result, name, arguments).
 // The table only grows at its end, so these hold for every release. Enums are passed as unsigned.
 SLOT(2, const char *, GetErrorMessage, (const OrtStatus *))
-SLOT(3, OrtStatus *, CreateEnv, (unsigned, const char *, OrtEnv **))
+SLOT(4, OrtStatus *, CreateEnvWithCustomLogger,
+     (void (*)(void *, unsigned, const char *, const char *, const char *, const char *), void *,
+      unsigned, const char *, OrtEnv **))
 SLOT(6, OrtStatus *, DisableTelemetryEvents, (const OrtEnv *))
 SLOT(7, OrtStatus *, CreateSession,
      (const OrtEnv *, const char *, const OrtSessionOptions *, OrtSession **))

@@ -1,6 +1,7 @@
 #include "runtime.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,9 +66,17 @@ void unload_library(const Options *options) {
   if (kept) dlclose(kept);
 }
 
+// On Android the log would go to logcat, whose ring may lose it before a long launch ends.
+static void log_to_stderr(void *unused, unsigned severity, const char *category, const char *id,
+                          const char *place, const char *message) {
+  (void)unused;
+  char letter = severity < 5 ? "VIWEF"[severity] : 'F';
+  fprintf(stderr, "[%c:%s:%s, %s] %s\n", letter, category, id, place, message);
+}
+
 void create_env(void) {
   step("create env");
-  check(ort.CreateEnv(LOG_WARNING, "farm_probe", &ort.env));
+  check(ort.CreateEnvWithCustomLogger(log_to_stderr, NULL, LOG_WARNING, "farm_probe", &ort.env));
   check(ort.DisableTelemetryEvents(ort.env));
 }
 
