@@ -119,7 +119,7 @@ def _facts(crash: Crash, text: str, known: Circumstances) -> dict[str, bytes]:
         "ep": known.ep,
         "soc": known.soc,
         "gpu": known.gpu,
-        "cpu_features": " ".join(known.cpu_features or ()),
+        "cpu_features": " ".join(sorted(known.cpu_features or ())),
         "ort_version": known.ort_version,
         "stock_runner_clean": None if clean is None else str(clean).lower(),
     }

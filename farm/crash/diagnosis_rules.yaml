@@ -63,7 +63,7 @@ rules:
     when:
       - signal: SIGILL
         cpu_features: '\b(asimd|neon)\b'
-        unless: {cpu_features: 'asimdhp.*asimddp.*i8mm|asimddp.*asimdhp.*i8mm'}
+        unless: {cpu_features: 'asimddp.*asimdhp.*i8mm'}
         confidence: likely
       - signal: SIGILL
         unless: {cpu_features: '.', code: 'ILL_ILLOPN|SI_', abi: x86}
@@ -186,8 +186,7 @@ rules:
       - text: '\[(GWP-ASan|MTE)\]|HWAddressSanitizer: (tag-mismatch|invalid-free|allocation-tail)'
       - text: 'AddressSanitizer: ((heap|stack|global|dynamic-stack|container)-(use|buffer|overflow)|use-after|attempting|\S+-mismatch|\S+-overlap|negative-size)'
       - code: SEGV_MTE[SA]ERR
-      - text: '^Invalid (read|write|free).*(free.d|alloc.d)$'
-        unless: {text: 'is not stack.d'}
+      - text: '^(Invalid|Mismatched) (read|write|free).* a block of size .*(free.d|alloc.d)$'
     confidence: confirmed
     cause: A memory checker caught a bad access. That holds even when a driver's frames are on top.
     next_step: >-
@@ -203,6 +202,7 @@ rules:
       - text:
           - '(?i)(lowmemorykiller|lmkd).*kill|Out of memory: Kill'
           - '\bKilled *$|SIGKILL|(?i:exit|status|code)\D{0,12}137\b'
+        confidence: possible
       - text: '(lowmemorykiller|lmkd).*Kill.*adj (0|-\d+)\b|Out of memory: Kill|REASON_LOW_MEMORY'
         unless: {outcome: '.', signal: '.'}
         confidence: possible

@@ -1,24 +1,32 @@
 """One frame line of a tombstone: `#NN pc HEX  MAP (offset X) (FUNCTION+N) (BuildId: HEX)`."""
 
 import re
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
 
-from farm.crash.records import Frame
+from farm.crash.records import Crash, Frame, SourceLine
 
-_FRAME = re.compile(
-    r"\s*#\d+\s+pc\s+(?:0x)?(?P<pc>[0-9a-fA-F]{1,16})(?:\s+sp\s+[0-9a-fA-F]+)?\s+(?P<rest>\S.*)"
+FRAME = re.compile(
+    r"\s*(?:Stack frame +|\d+ +)?#(?P<number>\d{1,9})\s+pc\s+(?:0x)?(?P<pc>[0-9a-fA-F]{1,16})"
+    r"(?:\s+sp\s+[0-9a-fA-F]+)?(?:\s+(?P<rest>\S.*)|\s*$)"
 )
+_ROUTINE = re.compile(r"(?P<function>.*?)(?: at (?P<file>.*?):(?P<line>\d{1,9}|\?).*| \?\?:.*)?$")
+_BUGLY_ID = re.compile(r" \[(?:arm|x86)[\w-]*(?:::\w*)?\]$")
 _BUILD_ID = re.compile(r" \(BuildId: ([0-9a-fA-F]*)(\)?)$")
 _FILE_OFFSET = re.compile(r" \(offset (?:0x)?([0-9a-fA-F]+)\)")
 _FUNCTION_OFFSET = re.compile(r"\+([0-9]{1,20})$")
 _DELETED = " (deleted)"
 # Few functions are this long. A larger offset counts from some other, exported, function.
 _LONGEST_FUNCTION = 64 * 1024
+_MANY_NAMES = 4
 
 
 def address(digits: str) -> str:
     return hex(int(digits, 16))
 
 
+@lru_cache(maxsize=4096)
 def library_name(library: str | None) -> str:
     """The file's own name, without its folder or its APK. Names such as `[vdso]` stay whole."""
     if not library or library.startswith(("[", "<")):
@@ -26,11 +34,30 @@ def library_name(library: str | None) -> str:
     return re.split(r"[/!]", library.removesuffix(_DELETED))[-1]
 
 
+def is_far(distance: int | None) -> bool:
+    return distance is not None and distance > _LONGEST_FUNCTION
+
+
 def read_frame(line: str) -> Frame | None:
-    found = _FRAME.match(line)
+    found = FRAME.match(line)
     if found is None:
         return None
-    rest, build_id, file_offset = found["rest"].rstrip(), None, None
+    rest, _, routine = (found["rest"] or "<unknown>").rstrip().partition(": Routine ")
+    frame = _frame(found["pc"], rest)
+    # ndk-stack up to r18 appends what it found.
+    named = _ROUTINE.match(routine[:4096]) if routine and not routine.startswith("??") else None
+    if named is None:
+        return frame
+    line_number = int((named["line"] or "0").replace("?", "0")) or None
+    file = named["file"] if line_number else None
+    source = SourceLine(function=named["function"], file=file, line=line_number)
+    return replace(frame, source=(source,))
+
+
+# The crashes of one log repeat their frames, which are then read and stored once.
+@lru_cache(maxsize=8192)
+def _frame(pc: str, rest: str) -> Frame:
+    rest, build_id, file_offset = _BUGLY_ID.sub("", rest), None, None
     if marked := _BUILD_ID.search(rest):
         # Without its closing bracket the id was cut short, and would match nothing.
         rest, build_id = rest[: marked.start()], marked[1].lower() if marked[2] else None
@@ -41,13 +68,39 @@ def read_frame(line: str) -> Frame | None:
     if plus := _FUNCTION_OFFSET.search(function):
         function, distance = function[: plus.start()], int(plus[1])
     return Frame(
-        pc=address(found["pc"]),
+        pc=address(pc),
         library=library,
         function=function or None,
         build_id=build_id or None,
         function_offset=distance,
         file_offset=file_offset,
-        function_unreliable=distance is not None and distance > _LONGEST_FUNCTION,
+        function_unreliable=is_far(distance),
+    )
+
+
+def with_judged_names(crash: Crash) -> Crash:
+    """Corrects `function_unreliable` where a console's offsets are missing or meaningless."""
+    names: dict[tuple[str | None, int | None], set[str]] = defaultdict(set)
+    pcs: dict[tuple[str | None, str], list[int]] = defaultdict(list)
+    for frame in crash.frames:
+        if frame.function and frame.function_unreliable:
+            names[frame.library, frame.function_offset].add(frame.function)
+        elif frame.function and frame.pc and frame.function_offset is None and frame.build_id:
+            pcs[frame.library, frame.function].append(int(frame.pc, 16))
+    # Play Console prints one offset for all of a library's frames. Many names then mean symbols.
+    symbolized = {key for key, found in names.items() if len(found) >= _MANY_NAMES}
+    # Crashlytics prints no offset. A name that covers far too much code gives its library away.
+    stripped = {key[0] for key, at in pcs.items() if max(at) - min(at) > _LONGEST_FUNCTION}
+
+    def judged(frame: Frame) -> Frame:
+        if (frame.library, frame.function_offset) in symbolized:
+            return replace(frame, function_unreliable=False, function_offset=None)
+        if frame.library in stripped and frame.function and frame.function_offset is None:
+            return replace(frame, function_unreliable=True)
+        return frame
+
+    return (
+        replace(crash, frames=tuple(map(judged, crash.frames))) if symbolized or stripped else crash
     )
 
 

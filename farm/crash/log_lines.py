@@ -1,7 +1,7 @@
 """Takes the prefixes of logcat, Android Studio and CI systems off lines of text."""
 
+import html
 import re
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from farm.text import strip_ansi
@@ -19,17 +19,27 @@ _FORMATS = [
         rf"{_TIME} +{_UID}(?P<pid>\d+) +\d+ {_LEVEL} (?P<tag>.{{0,80}}?) {{0,30}}:(?: |$)",
         rf"(?:{_TIME} )?{_LEVEL}/{_TAG}\( *{_UID}(?P<pid>\d+)\):(?: |$)",  # time, brief
         rf"{_TIME} +(?P<pid>\d+)-\d+/\S* {_LEVEL}/{_TAG}:(?: |$)",  # old Android Studio
-        rf"{_TIME} +(?P<pid>\d+)-\d+ +(?P<tag>\S+) +\S+ +{_LEVEL}(?:  |\s*$)",  # new Android Studio
+        rf"{_TIME} +(?P<pid>\d+)-\d+ +(?P<tag>\S+) +(?:\S+ +)?{_LEVEL}(?:  ?|$)",  # Studio
+        rf"{_TIME}\t(?P<pid>\d+)\t\d+\t{_LEVEL}\t+(?P<tag>[^\t]*)\t+",  # copied from a table
+        rf"{_TIME}: {_LEVEL}/(?P<tag>[^:(]{{0,80}})\( *(?P<pid>\d+)\):(?: |$)",  # DDMS
         rf"{_LEVEL}/{_TAG}:(?: |$)",  # tag
         rf"{_LEVEL}\( *{_UID}(?P<pid>\d+): *\d+\)(?: |$)",  # thread
     )
 ]
 _PROCESS_FORMAT = re.compile(rf"{_LEVEL}\( *(?P<pid>\d+)\) (?P<text>.*)  \((?P<tag>[^()]*)\)$")
 _LONG_FORMAT = re.compile(rf"\[ +{_TIME} +{_UID}(?P<pid>\d+): *\w+ {_LEVEL}/{_TAG} \]$")
-_WRAPPERS = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z?:? |std(?:out|err): |\[[ +\d]*(?:ms)?\] ?)*")
+_WRAPPERS = re.compile(
+    r"(?:\[?\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]{4,5})?\]?:? |\[\d\d:\d\d:\d\d(?:\.\d+)?\]:? "
+    r"|std(?:out|err): |\[[ +\d]*(?:ms)?\] ?|>(?: |$)|[\w.-]{1,40} +\| (?=[^|]*$)){0,20}"
+)
+_MARKDOWN = re.compile(r"\\[_*#<>]|&(?:[lg]t|amp|quot|#39);|`|<br|</?(?:pre|code|p)>|\[#\d")
+_MARKUP = re.compile(r"^ *`{1,3}(?:\w+$)?|`{3} *$|</?(?:br ?/?|pre|code|p)>")
 _PREFIX_WIDTH = 300
 # A prefix is not looked for inside these, where it could only be quoted text.
-_BARE = re.compile(r"\s*#\d+ +pc |Abort message: |Cmdline: |Cause: |pid: ")
+_BARE = re.compile(r"\s*#\d+ +pc |Abort message: |Cmdline: |Cause: |pid: |==\d")
+
+
+Writer = tuple[str | None, int | None]  # a tag and a pid
 
 
 class LogLine(NamedTuple):
@@ -39,28 +49,40 @@ class LogLine(NamedTuple):
     time: str | None = None
 
     @property
-    def writer(self) -> tuple[str | None, int | None]:
+    def writer(self) -> Writer:
         return self.tag, self.pid
 
 
-def unwrap(lines: Iterable[str]) -> Iterator[LogLine]:
-    """Each line's own text, with who logged it where a prefix tells."""
-    entry: LogLine | None = None  # `logcat -v long` puts the prefix on a line of its own.
-    for raw in lines:
+class Unwrapper:
+    def __init__(self) -> None:
+        self._entry: LogLine | None = None  # `logcat -v long` puts the prefix on its own line.
+
+    def unwrap(self, raw: str) -> LogLine | None:
+        """The line's own text, with who logged it where a prefix tells."""
         text = strip_ansi(raw[:LONGEST_LINE]).rstrip("\r\n").lstrip("\ufeff").replace("\xa0", " ")
+        if _MARKDOWN.search(text):
+            text = _without_markdown(text)
         if wrappers := _WRAPPERS.match(text):
             text = text[wrappers.end() :]
         if header := _LONG_FORMAT.match(text.rstrip()):
-            entry = _logged(header, "")
-        elif entry is None:
-            yield _split_prefix(text)
+            self._entry = _logged(header, "")
+        elif self._entry is None:
+            return _split_prefix(text)
         elif text:
-            yield entry._replace(text=text)
-        elif entry.tag == "DEBUG":
-            # Either the entry's end or a blank line inside an abort message.
-            continue
-        else:
-            entry = None
+            return self._entry._replace(text=text)
+        elif self._entry.tag != "DEBUG":  # whose abort messages can hold blank lines
+            self._entry = None
+        return None
+
+
+def _without_markdown(text: str) -> str:
+    """Undoes what a bug tracker, or its user, does to a pasted report."""
+    if re.search(r"\\[_*#<>]", text):
+        text = re.sub(r"\\([_*#<>\[\]()~!+.`-])", r"\1", text)
+    if text.lstrip().startswith("`") or text.count("`") == 1:
+        text = text.rstrip().removesuffix("`") if not text.rstrip().endswith("```") else text
+    text = re.sub(r"\[(#\d+)\]\(http[^)]{0,200}\)", r"\1", _MARKUP.sub("", text))
+    return re.sub(r"&(?:[lg]t|amp|quot|#39);", lambda found: html.unescape(found[0]), text)
 
 
 def _split_prefix(text: str) -> LogLine:

@@ -1,21 +1,49 @@
-"""Finds the crash reports in a stream of text: tombstones, logcat or dropbox output."""
+"""Finds the crash reports in lines of text, and gives each line to the reader of its format."""
 
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from farm.crash.log_lines import LogLine, prefix_like, unwrap
-from farm.crash.records import Crash
-from farm.crash.tombstone import BANNER, Signal, TombstoneReader, opens_report, read_fatal_signal
+from farm.crash.formats.console import ConsoleReader
+from farm.crash.formats.fatal_signal import REQUESTED_DUMP, read_fatal_signal
+from farm.crash.formats.gdb import GdbReader
+from farm.crash.formats.lldb import LldbReader
+from farm.crash.formats.reader import Reader
+from farm.crash.formats.reporter import ReporterReader
+from farm.crash.formats.sanitizer import SanitizerReader
+from farm.crash.formats.thread_dump import ThreadDumpReader
+from farm.crash.formats.tombstone import TombstoneReader
+from farm.crash.formats.valgrind import ValgrindReader
+from farm.crash.frames import FRAME, with_judged_names
+from farm.crash.log_lines import LogLine, Unwrapper, Writer, prefix_like
+from farm.crash.records import Crash, FatalSignal
 
+_READERS: tuple[type[Reader], ...] = (
+    *(ValgrindReader, TombstoneReader, SanitizerReader, GdbReader, LldbReader),
+    *(ReporterReader, ConsoleReader, ThreadDumpReader),
+)
 _DROPBOX_SEPARATOR = "=" * 40
 _DROPBOX_ENTRY = re.compile(r"(\d{4}-\d\d-\d\d [\d:.]+) \w+ \((?:compressed )?text, \d+ bytes\)")
 _DROPBOX_CUT = "[[TRUNCATED]]"
-_END = re.compile(r"Tombstone written to: |----- pid \d+ at ")
+_END = "Tombstone written to: "
+# Lines that match none of these, and are far from all that do, need not be read.
+MARKERS = (
+    *(marker for reader in _READERS for marker in reader.markers),
+    rf"{_END}|text, \d+ bytes\)",
+)
+# Other programs log frames of their own without crashing.
+_DUMPERS = (None, "DEBUG", "CRASH", "AEE_AED", "AEE/AED")
+_BARE: Writer = (None, None)
 # A dump in logcat has no closing line. It is over when this many lines came from others.
-_SILENCE = 20_000
-_REMEMBERED_SIGNALS = 256
+SILENCE = 20_000
+# Lines this far apart can still be parts of one paste.
+NEARBY = 100
+# Every opening and fragment holds one of these, and most other lines do not.
+_MAY_OPEN = re.compile(
+    r"\*\*\*|signal|SIG|ERROR|==\d|#0?[01]\b|[Tt]hread|THREADS|[pt]id[:= ]|Tid=|prio="
+    r"|fault :|reakpoint|backtrace:|ABI|Abort|Build f"
+)
 
 
 def read_crashes(lines: Iterable[str], *, requested_dumps: bool = False) -> Iterator[Crash]:
@@ -23,18 +51,30 @@ def read_crashes(lines: Iterable[str], *, requested_dumps: bool = False) -> Iter
 
     A tombstone that was asked for (`debuggerd PID`) is no crash, and needs `requested_dumps`.
     """
-    sorter = _Sorter(requested_dumps)
-    for line in unwrap(lines):
-        sorter.feed(line)
-        yield from sorter.finished()
-    sorter.close_all()
-    yield from sorter.finished()
+    sorter, unwrapper = Sorter(requested_dumps=requested_dumps), Unwrapper()
+    for number, text in enumerate(lines):
+        if line := unwrapper.unwrap(text):
+            sorter.feed(line, number)
+        yield from (found.crash for found in sorter.finished(number))
+    yield from (found.crash for found in sorter.finished(None))
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    crash: Crash
+    reader: type[Reader]
+    writer: Writer
+    first_line: int
+    last_line: int
+
+
+@dataclass(kw_only=True)
 class _Report:
-    reader: TombstoneReader
+    reader: Reader
+    writer: Writer
     prefix: re.Pattern[str] | None
+    time: str | None
+    first_line: int
     last_line: int
     is_open: bool = True
 
@@ -43,93 +83,135 @@ class _Report:
         return text[found.end() :] if found else text
 
 
-class _Sorter:
+class Sorter:
     """Gives each line to the report of whoever logged it, as dumps can be interleaved."""
 
-    def __init__(self, requested_dumps: bool) -> None:
+    def __init__(self, *, requested_dumps: bool = False) -> None:
+        # The `Fatal signal` lines that no dump has claimed, by line number.
+        self.signals: dict[int, FatalSignal] = {}
         self._requested_dumps = requested_dumps
         self._reports: deque[_Report] = deque()
-        self._latest: dict[tuple[str | None, int | None], _Report] = {}
-        self._signals: dict[int | None, Signal] = {}
+        self._latest: dict[Writer, _Report] = {}
+        self._active: _Report | None = None
         self._entry_time: str | None = None
-        self._count = 0
 
-    def feed(self, line: LogLine) -> None:
-        self._count += 1
+    def feed(self, line: LogLine, number: int) -> bool:
+        """Tells whether the line was a part of a report."""
         if self._is_quoted(line):
-            return
-        self._remember_signal(line.text)
+            return False
+        if signal := read_fatal_signal(line.text):
+            self.signals[number] = replace(signal, pid=signal.pid or line.pid, timestamp=line.time)
+            return True
         if line.tag is None and self._read_dropbox(line):
-            return
-        report = self._latest.get(line.writer)
+            return True
+        report = self._report_of(line, number)
         text = report.without_prefix(line.text) if report else line.text
-        if BANNER in text:
-            self._begin(line, has_banner=True)
-        elif _END.match(text):
-            self._close(line)
-        elif report is not None and not report.reader.is_next_report(text):
-            report.last_line = self._count
+        if text.startswith(_END):
+            self._close(line.writer)
+            return False
+        opening = _opening(text, line.tag) if _MAY_OPEN.search(text) else None
+        if opening and not (report and report.reader.owns(text.strip())):
+            kind, start = _opening(line.text, line.tag) or opening
+            report = self._begin(kind(), line, start, number)
+            text = line.text[start:] if start else text
             report.reader.feed(text)
-        elif opens_report(text):
-            self._begin(line, has_banner=False).reader.feed(text)
+        elif report is None or not report.reader.feed(text):
+            return False
+        report.last_line, self._active = number, report
+        return True
 
-    def close_all(self) -> None:
-        for report in self._reports:
-            report.is_open = False
-
-    def finished(self) -> Iterator[Crash]:
+    def finished(self, number: int | None) -> Iterator[Found]:
+        """The reports that are over at this line. At the end of the text, None, all are."""
         while self._reports:
             report = self._reports[0]
-            if report.is_open and self._count - report.last_line < _SILENCE:
+            if report.is_open and number is not None and number - report.last_line < SILENCE:
                 return
             self._reports.popleft()
-            self._latest = {key: kept for key, kept in self._latest.items() if kept is not report}
-            reader = report.reader
-            logged = self._signals.pop(reader.tid, None)
-            reader.signal = reader.signal or logged
-            wanted = self._requested_dumps or not (
-                reader.signal and reader.signal.is_requested_dump
-            )
-            if wanted and (crash := reader.crash()):
-                yield crash
+            if self._latest.get(report.writer) is report:
+                self._close(report.writer)
+            for crash in report.reader.crashes():
+                crash = self._completed(crash, report)
+                if self._requested_dumps or crash.signal != REQUESTED_DUMP:
+                    yield Found(
+                        crash=crash,
+                        reader=type(report.reader),
+                        writer=report.writer,
+                        first_line=report.first_line,
+                        last_line=report.last_line,
+                    )
 
-    def _begin(self, line: LogLine, *, has_banner: bool) -> _Report:
-        self._close(line)
-        before = line.text.partition(BANNER)[0] if has_banner else ""
-        report = _Report(
-            reader=TombstoneReader(has_banner=has_banner, timestamp=line.time or self._entry_time),
+    def _report_of(self, line: LogLine, number: int) -> _Report | None:
+        report, active = self._latest.get(line.writer), self._active
+        if line.writer != _BARE or not active or not active.is_open:
+            return report
+        # Android Studio prints a prefix once, and indents the lines that share it.
+        continues = line.text.startswith(("  ", "\t")) or FRAME.match(line.text)
+        is_free = report is None or report.last_line < active.first_line
+        return active if continues and is_free and number - active.last_line < NEARBY else report
+
+    def _completed(self, crash: Crash, report: _Report) -> Crash:
+        crash = replace(with_judged_names(crash), timestamp=crash.timestamp or report.time)
+        logged = self._claim_signal(crash, report)
+        if logged is None:
+            return crash
+        if crash.signal is None:
+            at = logged.fault_address
+            crash = replace(crash, signal=logged.signal, code=logged.code, fault_address=at)
+        return crash if crash.tid else replace(crash, pid=crash.pid or logged.pid, tid=logged.tid)
+
+    def _claim_signal(self, crash: Crash, report: _Report) -> FatalSignal | None:
+        reach = SILENCE if crash.tid else NEARBY
+        for number in reversed(self.signals):
+            signal = self.signals[number]
+            if number < report.first_line - reach:
+                break
+            same_thread = not (crash.tid and signal.tid) or signal.tid == crash.tid
+            if number <= report.last_line and same_thread and crash.signal in (None, signal.signal):
+                return self.signals.pop(number)
+        return None
+
+    def _begin(self, reader: Reader, line: LogLine, start: int, number: int) -> _Report:
+        self._close(line.writer)
+        before = line.text[:start]
+        report = self._latest[line.writer] = _Report(
+            reader=reader,
+            writer=line.writer,
             prefix=prefix_like(before) if before.strip() else None,
-            last_line=self._count,
+            time=line.time or self._entry_time,
+            first_line=number,
+            last_line=number,
         )
         self._entry_time = None
-        self._latest[line.writer] = report
         self._reports.append(report)
         return report
 
-    def _close(self, line: LogLine) -> None:
-        if report := self._latest.pop(line.writer, None):
+    def _close(self, writer: Writer) -> None:
+        if report := self._latest.pop(writer, None):
             report.is_open = False
 
     def _is_quoted(self, line: LogLine) -> bool:
         """Tombstones of debuggable builds quote the victim's log, which can look like a crash."""
-        bare = self._latest.get((None, None))
-        if bare is None or not bare.reader.has_log_section or line.pid is None:
+        bare = self._latest.get(_BARE) if line.pid is not None else None
+        if bare is None or not isinstance(bare.reader, TombstoneReader):
             return False
-        if line.pid == bare.reader.pid:
-            bare.last_line = self._count
-        return line.pid == bare.reader.pid
-
-    def _remember_signal(self, text: str) -> None:
-        if fatal := read_fatal_signal(text):
-            self._signals[fatal[0]] = fatal[1]
-            if len(self._signals) > _REMEMBERED_SIGNALS:
-                del self._signals[next(iter(self._signals))]
+        return bare.reader.has_log_section and line.pid == bare.reader.pid
 
     def _read_dropbox(self, line: LogLine) -> bool:
         text = line.text.strip()
         if text == _DROPBOX_SEPARATOR or text.endswith(_DROPBOX_CUT):
-            self._close(line)
+            self._close(line.writer)
             return True
         if entry := _DROPBOX_ENTRY.match(text):
             self._entry_time = entry[1]
         return entry is not None
+
+
+def _opening(text: str, tag: str | None) -> tuple[type[Reader], int] | None:
+    """The reader of a report that can start with this line, and where in the line it starts."""
+    for reader in _READERS:
+        if found := reader.opening.search(text):
+            return reader, found.start()
+    for reader in _READERS if tag in _DUMPERS else ():
+        if reader.fragment and reader.fragment.match(text.strip()):
+            return reader, 0
+    return None

@@ -24,6 +24,8 @@ class Frame:
     function_unreliable: bool = False
     # `source` comes from a file that matched by name alone, or from a pc that may be wrong.
     source_unverified: bool = False
+    # `pc` is an address in the process, as debuggers print, and not one in the library.
+    pc_absolute: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class Thread:
 
 @dataclass(frozen=True, kw_only=True)
 class MemoryStack:
-    """Where the memory at fault was `allocated` or `deallocated`, from GWP-ASan or MTE."""
+    """Where the memory at fault was `allocated`, `deallocated` or `accessed`, from a checker."""
 
     event: str
     tid: int | None = None
@@ -73,6 +75,8 @@ class Crash:
     causes: tuple[str, ...] = ()
     other_threads: tuple[Thread, ...] = ()
     memory_stacks: tuple[MemoryStack, ...] = ()
+    # A memory checker's word for the fault, such as heap-use-after-free.
+    error: str | None = None
     # The file, or the member of an archive, that `farm triage` found it in.
     origin: str | None = None
 

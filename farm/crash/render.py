@@ -18,8 +18,8 @@ def stack_lines(frames: Sequence[Frame], limit: int | None = None) -> list[str]:
 
 
 def _frame_lines(number: int, frame: Frame) -> list[str]:
-    place = "+".join(part for part in (library_name(frame.library), frame.pc) if part)
-    head = f"#{number:02} {place}"
+    parts = filter(None, (library_name(frame.library), frame.pc))
+    head = f"#{number:02} {(' ' if frame.pc_absolute else '+').join(parts)}".rstrip()
     if not frame.source:
         return [f"{head}  {_printed_name(frame)}".rstrip()]
     doubt = " [unverified]" if frame.source_unverified else ""
@@ -32,7 +32,8 @@ def _frame_lines(number: int, frame: Frame) -> list[str]:
 
 def _printed_name(frame: Frame) -> str:
     if frame.function and frame.function_unreliable:
-        return f"{demangled(frame.function)}+{frame.function_offset} [nearest export, unreliable]"
+        offset = "" if frame.function_offset is None else f"+{frame.function_offset}"
+        return f"{demangled(frame.function)}{offset} [nearest export, unreliable]"
     return demangled(frame.function or "")
 
 

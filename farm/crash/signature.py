@@ -16,6 +16,7 @@ from farm.crash.records import Crash, Frame, Group
 
 _VARYING = re.compile(r"\S*/\S+|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")
 _LONGEST_MESSAGE = 120
+_SIGNAL_HANDLER = "<signal handler called>"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +55,10 @@ def signature_rules() -> Rules:
 
 def signature_of(crash: Crash) -> str:
     """For example `SIGSEGV in Conv::Compute < ExecuteKernel < RunSince`, callee first."""
-    signal = crash.signal or "Crash"
-    places = [place for frame in crash.frames if (place := _place(frame))]
+    signal = crash.error or crash.signal or "Crash"
+    # A sanitizer's own stack starts at the fault. The tombstone's starts in its reporting.
+    accessed = next((s.frames for s in crash.memory_stacks if s.event == "accessed"), ())
+    places = _places(crash.frames) or _places(accessed)
     if cycle := _runaway_recursion(places, crash):
         return f"{signal} in recursion of {', '.join(cycle)}"
     if labels := _labels(places):
@@ -97,29 +100,40 @@ def _name(frame: Frame) -> str | None:
     return _short_name(name)
 
 
+def _places(frames: Sequence[Frame]) -> list[_Place]:
+    # A debugger shows the handler that ran after the fault above the fault itself.
+    handlers = [at for at, frame in enumerate(frames) if frame.function == _SIGNAL_HANDLER]
+    below = frames[handlers[-1] + 1 :] if handlers else frames
+    return [place for frame in below if (place := _place(frame))]
+
+
+@lru_cache(maxsize=8192)
 def _place(frame: Frame) -> _Place | None:
     rules, name, library = signature_rules(), _name(frame), library_name(frame.library)
     if rules.skip_libraries.fullmatch(library) or rules.skip_functions.fullmatch(name or ""):
+        return None
+    if not name and not library:
         return None
     is_driver = bool(rules.driver_libraries.fullmatch(library))
     return _Place(
         name=name,
         library=re.sub(r"^<anonymous.*", "<anonymous>", library) or "<unknown>",
-        pc=frame.pc,
+        pc=None if frame.pc_absolute else frame.pc,
         is_own=not is_driver and not rules.system_paths.fullmatch(frame.library or ""),
         is_driver=is_driver,
     )
 
 
 def _plumbing_label(frame: Frame) -> str:
-    return _name(frame) or f"{library_name(frame.library)}+{frame.pc}"
+    offset = f"+{frame.pc}" if frame.pc and not frame.pc_absolute else ""
+    return _name(frame) or f"{library_name(frame.library) or '<unknown>'}{offset}"
 
 
 def _runaway_recursion(places: Sequence[_Place], crash: Crash) -> list[str]:
     """The stack can run out anywhere in or below the cycle, so only its members count."""
     counts = Counter(place.label for place in places)
     cycle = sorted(label for label, n in counts.items() if n >= signature_rules().recursion_repeats)
-    overflowed = any("stack overflow" in cause for cause in crash.causes)
+    overflowed = any(re.search("(?i)stack.overflow", cause) for cause in crash.causes)
     if crash.signal == "SIGSEGV" and cycle and (overflowed or places[-1].label in cycle):
         return cycle[: signature_rules().frames]
     return []

@@ -1,6 +1,6 @@
 # What a signature keeps of a stack. Raise the version with any change that alters a signature.
 # Each entry is a regular expression that must match the whole name.
-version: 1
+version: 2
 
 # How many frames a signature names.
 frames: 3
@@ -12,6 +12,8 @@ recursion_repeats: 8
 skip_libraries:
   - 'lib(c|m|dl|pthread|c\+\+|c\+\+_shared|c\+\+abi|stdc\+\+|gcc_s|unwind|sigchain|log)\.so[.\d]*'
   - 'libclang_rt\..*'
+  - 'lib(hw)?asan\.so[.\d]*|vgpreload_.*|ld-.*\.so[.\d]*|lib(c|pthread)-[.\d]+\.so|libc64\.so'
+  - 'libsystem_.*\.dylib|libc\+\+.*\.dylib'
   - 'libc_malloc_(debug|hooks)\.so'
   - '\[vdso\]|linux-vdso\.so\.1'
 skip_functions:
@@ -21,6 +23,12 @@ skip_functions:
   - '(__rustc::)?(rust_begin_unwind|_*rust_(start_)?panic.*)|core::panicking::.*|panic_abort::.*'
   - '__aeabi_.*|__(hw)?asan.*|__sanitizer.*|__ubsan.*'
   - 'art::Runtime::Abort|android::base::(LogMessage::~LogMessage|DefaultAborter|SetAborter.*)'
+  - 'os_exit|cl::.*|ggml_abort|ggml_print_backtrace|mace::(port|logging)::Logger::.*'
+  - '(absl::.*|google|tsl::internal|tensorflow::internal)::LogMessage(Fatal)?::.*'
+  # glibc, which debuggers name without its library.
+  - '__GI_.*|__pthread_kill.*|__libc_message.*|malloc_printerr|_int_(malloc|free.*)|malloc|free'
+  - '__(mem|str)\w+_(sse|ssse|avx|evex|erms)\w*|__interceptor_.*|start_thread|_*clone3?'
+  - '__do_global_dtors_aux|__run_exit_handlers|_dl_.*'
   - '_start|_start_main|__libc_init|__libc_start.*|__start_thread|__pthread_start'
 
 # GPU and NPU drivers, wherever they lie. A run of their frames counts as one.
@@ -37,4 +45,5 @@ scrambled_functions:
 system_paths:
   - '/(system|system_ext|vendor|odm|product|apex)/.*'
   - '[<\[].*'
+  - 'lib(art|art-compiler|android|android_runtime|hwui|utils|binder|gui|base|openjdk\w*)\.so'
   - '/memfd:.*|/dev/.*|.*\.(oat|odex|vdex|dex|jar|art)'

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from farm.crash.frames import library_name
 from farm.crash.records import Frame
+from farm.crash.symbol_archives import ARCHIVE_SUFFIXES, Member, Unpacker, is_archive
 from farm.errors import InputError
 from farm.native.elf import ElfFacts, read_elf
 
@@ -21,6 +22,11 @@ class SymbolFile:
     facts: ElfFacts
     # Its name or whole path on the device, if it was pushed.
     pushed_as: str | None = None
+    member: Member | None = None  # if it was unpacked from an archive
+
+    @property
+    def label(self) -> str:
+        return self.member.label if self.member else str(self.path)
 
     @property
     def richness(self) -> tuple[bool, bool]:
@@ -30,9 +36,9 @@ class SymbolFile:
     def names(self) -> set[str]:
         if self.pushed_as:
             return {library_name(self.pushed_as)}
-        own = self.path.name
-        bare = self.path.stem if self.path.suffix in (".debug", ".dbg", ".sym") else own
-        return {own, bare, self.facts.soname or own}
+        own = PurePath(self.member.name) if self.member else self.path
+        bare = own.stem if own.suffix in (".debug", ".dbg", ".sym") else own.name
+        return {own.name, bare, self.facts.soname or own.name}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,13 +63,31 @@ class SymbolFiles:
             else [(path.name, path) for path in pushed]
         )
         self._note = note
-        self._matches: dict[tuple[str | None, ...], Match | None] = {}
+        self._unpacker = Unpacker()
+        self._matches: dict[tuple[object, ...], Match | None] = {}
 
     def match(self, frame: Frame, abi: str | None) -> Match | None:
-        key = frame.library, frame.build_id, abi
+        key = frame.library, frame.build_id, frame.file_offset, abi, frame.pc_absolute
         if key not in self._matches:
-            self._matches[key] = self._match(frame.library or "", frame.build_id, abi)
+            library = self._library(frame)
+            match = None if frame.pc_absolute else self._match(library, frame.build_id, abi)
+            if frame.pc_absolute and any(library_name(library) in f.names for f in self._files):
+                self._note(
+                    f"Frames in {library_name(library)} have addresses in the process, not in the "
+                    "file, so --symbols cannot be applied. Give the symbols to the debugger."
+                )
+            self._matches[key] = match
         return self._matches[key]
+
+    def _library(self, frame: Frame) -> str:
+        """Before Android 10 a frame names only the APK, and where in it the code lies."""
+        library = frame.library or ""
+        if library.endswith(".apk") and frame.file_offset:
+            offset = int(frame.file_offset, 16)
+            for member in (file.member for file in self._files):
+                if member and offset in member.stored_at:
+                    return f"{library}!{member.name}"
+        return library
 
     @cached_property
     def _files(self) -> list[SymbolFile]:
@@ -73,11 +97,21 @@ class SymbolFiles:
             try:
                 if facts := read_elf(path):
                     files.append(SymbolFile(path=path.absolute(), facts=facts, pushed_as=name))
+                elif name is None and (path in self._symbols or path.suffix in ARCHIVE_SUFFIXES):
+                    files += self._unpacked(path)
             except InputError as error:
                 self._note(f"{error.problem} It is not used for symbols.")
         if self._symbols and all(file.pushed_as for file in files):
             self._note("--symbols holds no ELF file. Give it the unstripped libraries.")
         return files
+
+    def _unpacked(self, archive: Path) -> Iterator[SymbolFile]:
+        for member in self._unpacker.elf_members(archive):
+            try:
+                if facts := read_elf(member.path):
+                    yield SymbolFile(path=member.path, facts=facts, member=member)
+            except InputError:
+                self._note(f"{member.label} is damaged. It is not used for symbols.")
 
     def _match(self, library: str, build_id: str | None, abi: str | None) -> Match | None:
         name = library_name(library)
@@ -90,7 +124,7 @@ class SymbolFiles:
         else:
             match = self._by_name(name, same_abi, exact)
         if named and not same_abi and not build_id:
-            self._note(f"{named[0].path} is not used: the crash is of {abi} code, and it is not.")
+            self._note(f"{named[0].label} is not used: the crash is of {abi} code, and it is not.")
         if match and not match.file.facts.has_debug_info:
             self._note(
                 f"{name} has no debug information, so its frames have no source lines. "
@@ -128,14 +162,14 @@ class SymbolFiles:
             if file.pushed_as:
                 return Match(file=file, verified=True)
         self._note(
-            f"Frames in {name} have no build id, so {file.path} is matched by name alone. "
+            f"Frames in {name} have no build id, so {file.label} is matched by name alone. "
             "Its lines are wrong if it is another build."
         )
         return Match(file=file, verified=False)
 
     def _note_mismatch(self, name: str, build_id: str | None, other: SymbolFile) -> None:
         self._note(
-            f"Build id mismatch: {name} on the device has {build_id or 'none'}, but {other.path} "
+            f"Build id mismatch: {name} on the device has {build_id or 'none'}, but {other.label} "
             f"has {other.facts.build_id or 'none'}, so it is not used. "
             "Give --symbols the build that crashed."
         )
@@ -151,11 +185,11 @@ def _may_be(file: SymbolFile, library: str) -> bool:
 
 
 def _check(path: Path) -> None:
-    remedy = "Give --symbols an unstripped library or program, or a folder that holds them."
+    remedy = "Give --symbols an unstripped library or program, a folder, an AAR, an APK or a zip."
     if not os.access(path, os.F_OK):
         raise InputError(f"{path} does not exist.", remedy)
-    if not path.is_dir() and not (path.is_file() and read_elf(path)):
-        raise InputError(f"{path} is not an ELF file.", remedy)
+    if not path.is_dir() and not (path.is_file() and (read_elf(path) or is_archive(path))):
+        raise InputError(f"{path} is not an ELF file or a zip archive.", remedy)
 
 
 def _files_under(root: Path) -> Iterator[Path]:

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -66,14 +67,17 @@ class Symbolizer:
 
     def symbolize(self, crashes: Sequence[Crash]) -> list[Crash]:
         with self._lock:
+            distinct = dict.fromkeys(
+                (f, crash.abi) for crash in crashes for f in _all_frames(crash)
+            )
             wanted = dict.fromkeys(
                 Address(match.file, int(frame.pc, 16))
-                for crash in crashes
-                for frame in _all_frames(crash)
-                if frame.pc and (match := self._files.match(frame, crash.abi))
+                for frame, abi in distinct
+                if frame.pc and (match := self._files.match(frame, abi))
             )
             self._resolve([a for a in wanted if a not in self._answers and self._has_name(a)])
-            return [self._with_sources(crash) for crash in crashes]
+            with_source = cache(self._with_source)
+            return [_with_sources(crash, with_source) for crash in crashes]
 
     def _note(self, message: str) -> None:
         if message not in self._notes:
@@ -116,27 +120,26 @@ class Symbolizer:
             self._tools = self._tools[1:]
             self._note(f"{tool.name} failed ({problem}), so {self.tool_name} was used.")
 
-    def _with_sources(self, crash: Crash) -> Crash:
-        is_old = bool(_ANDROID_8_OR_OLDER.match(crash.fingerprint or ""))
+    def _with_source(self, frame: Frame, abi: str | None, is_old: bool) -> Frame:
+        match = self._files.match(frame, abi)
+        if match is None or frame.pc is None:
+            return frame
+        source = self._answers.get(Address(match.file, int(frame.pc, 16)))
+        if not source:
+            return frame
+        doubtful_pc = is_old and match.file.facts.code_offset % _PAGE != 0
+        if doubtful_pc:
+            self._note(
+                f"Android 8.1 and older can print wrong pcs for {library_name(frame.library)}, "
+                "as it has lld's layout. Confirm its lines on a newer device, "
+                "or link it with -Wl,--no-rosegment."
+            )
+        return replace(frame, source=source, source_unverified=doubtful_pc or not match.verified)
 
-        def add_source(frame: Frame) -> Frame:
-            match = self._files.match(frame, crash.abi)
-            if match is None or frame.pc is None:
-                return frame
-            source = self._answers.get(Address(match.file, int(frame.pc, 16)))
-            if not source:
-                return frame
-            doubtful_pc = is_old and match.file.facts.code_offset % _PAGE != 0
-            if doubtful_pc:
-                self._note(
-                    f"Android 8.1 and older can print wrong pcs for {library_name(frame.library)}, "
-                    "as it has lld's layout. Confirm its lines on a newer device, "
-                    "or link it with -Wl,--no-rosegment."
-                )
-            unverified = doubtful_pc or not match.verified
-            return replace(frame, source=source, source_unverified=unverified)
 
-        return _map_frames(crash, add_source)
+def _with_sources(crash: Crash, with_source: Callable[[Frame, str | None, bool], Frame]) -> Crash:
+    is_old = bool(_ANDROID_8_OR_OLDER.match(crash.fingerprint or ""))
+    return _map_frames(crash, lambda frame: with_source(frame, crash.abi, is_old))
 
 
 def _choose_tools(choice: ToolChoice, ndk: Path | None, timeout: float) -> list[Tool]:

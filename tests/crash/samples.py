@@ -8,6 +8,26 @@ from farm.crash.records import Crash, Frame
 HERE = Path(__file__).parent
 BANNER = " ".join(["***"] * 16)
 ON_DEVICE = "/data/local/tmp/farm/ab12/libkernel.so"
+PREFIXES = [
+    "10-18 11:05:50.234 {pid:5} {pid:5} F {tag:8}: {text}",
+    "2025-10-18 11:05:50.234567 +0100 shell {pid:5} {pid:5} F {tag:8}: {text}",
+    "10-18 11:05:50.234  2000 {pid:5} {pid:5} F {tag:8}: {text}",
+    "  1760785550.234 {pid:5} {pid:5} F {tag:8}: {text}",
+    "10-18 11:05:50.234 F/{tag:8}({pid:5}): {text}",
+    "I/{tag:8}({pid:5}): {text}\r",
+    "\x1b[31mF/{tag:8}({pid:5}): {text}\x1b[0m",
+    "F({pid:5}) {text}  ({tag})",
+    "F({pid:5}:{pid:5}) {text}",
+    "[ 10-18 11:05:50.234 {pid:5}:{pid:5} F/{tag:8} ]\n{text}\n",
+    "2019-11-08 07:46:16.317 {pid}-{pid}/? A/{tag}: {text}",
+    "2024-09-09 11:46:57.035 {pid}-{pid} {tag:23} pid-{pid:<20} A  {text}",
+    "2020-11-09T15:32:41.572089: stdout: [ +12 ms] F/{tag:8}({pid:5}): {text}",
+    "job-7 | 10-18 11:05:50.234 {pid:5} {pid:5} F {tag:8}: {text}",
+]
+
+
+def logged(lines, form=PREFIXES[0], pid=900, tag="DEBUG"):
+    return [form.format(pid=pid, tag=tag, text=text) for text in lines]
 
 
 def tombstone(pid=100, message="it broke"):

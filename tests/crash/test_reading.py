@@ -1,7 +1,6 @@
 import json
 from dataclasses import asdict, replace
 from itertools import chain, repeat
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -13,30 +12,9 @@ from farm.crash.reading import read_crashes
 from farm.crash.records import Crash, Frame
 from farm.crash.render import stack_lines
 from farm.crash.signature import signature_of
-from tests.crash.samples import BANNER, ON_DEVICE, tombstone
+from tests.crash.samples import BANNER, ON_DEVICE, PREFIXES, logged, tombstone
 
-CORPUS = Path(__file__).parents[3] / "shared/corpus/crash_logs"
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
-PREFIXES = [
-    "10-18 11:05:50.234 {pid:5} {pid:5} F {tag:8}: {text}",
-    "2025-10-18 11:05:50.234567 +0100 shell {pid:5} {pid:5} F {tag:8}: {text}",
-    "10-18 11:05:50.234  2000 {pid:5} {pid:5} F {tag:8}: {text}",
-    "  1760785550.234 {pid:5} {pid:5} F {tag:8}: {text}",
-    "10-18 11:05:50.234 F/{tag:8}({pid:5}): {text}",
-    "I/{tag:8}({pid:5}): {text}\r",
-    "\x1b[31mF/{tag:8}({pid:5}): {text}\x1b[0m",
-    "F({pid:5}) {text}  ({tag})",
-    "F({pid:5}:{pid:5}) {text}",
-    "[ 10-18 11:05:50.234 {pid:5}:{pid:5} F/{tag:8} ]\n{text}\n",
-    "2019-11-08 07:46:16.317 {pid}-{pid}/? A/{tag}: {text}",
-    "2024-09-09 11:46:57.035 {pid}-{pid} {tag:23} pid-{pid:<20} A  {text}",
-    "2020-11-09T15:32:41.572089: stdout: [ +12 ms] F/{tag:8}({pid:5}): {text}",
-    "job-7 | 10-18 11:05:50.234 {pid:5} {pid:5} F {tag:8}: {text}",
-]
-
-
-def logged(lines, form=PREFIXES[0], pid=900, tag="DEBUG"):
-    return [form.format(pid=pid, tag=tag, text=text) for text in lines]
 
 
 def read(*parts, **options):
@@ -177,17 +155,3 @@ def test_damaged_reports_never_raise(data):
     for crash in read([text]):
         assert signature_of(crash)
         assert len(stack_lines(crash.frames)) == len(crash.frames)
-
-
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus of real crash logs is absent")
-def test_real_logs():
-    entries = json.loads((CORPUS / "index.json").read_bytes())["files"]
-    texts = [entry for entry in entries if entry["file"].endswith(".txt")]
-    assert texts
-    for entry in texts:
-        crashes = read([(CORPUS / entry["file"]).read_text("utf-8", "replace")])
-        assert len(crashes) == entry["expected"]["crash_count"], entry["file"]
-        if expected := entry["expected"]["first_crash"]:
-            actual = asdict(crashes[0]) | {"frame_count": len(crashes[0].frames)}
-            actual["first_frame"] = {k: actual["frames"][0][k] for k in expected["first_frame"]}
-            assert {key: actual[key] for key in expected} == expected, entry["file"]

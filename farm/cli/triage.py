@@ -1,0 +1,70 @@
+"""`farm triage`: read crash reports, and say what is likely wrong."""
+
+import json
+import sys
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.output import JsonFlag, console, note
+
+
+class Tool(StrEnum):
+    AUTO = "auto"
+    NDK_STACK = "ndk-stack"
+    LLVM = "llvm"
+
+
+def triage(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="Tombstones, logs, bug reports, folders, or - for stdin."
+        ),
+    ],
+    symbols: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", help="Unstripped files, a build tree, an AAR, APK or zip. Repeatable."
+        ),
+    ] = None,
+    symbolizer: Annotated[Tool, typer.Option(help="auto prefers the NDK's ndk-stack.")] = Tool.AUTO,
+    ndk: Annotated[Path | None, typer.Option(metavar="DIR", help="The Android NDK.")] = None,
+    rules: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Diagnosis rules of your own, in YAML. Repeatable."),
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Show every frame and thread.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Symbolize, group and diagnose crash reports. Needs no device."""
+    from farm.crash import triage as reading
+
+    if "-" in files and sys.stdin.isatty():
+        note("Paste the report, then press Ctrl-D (Ctrl-Z and Enter on Windows).")
+    result = reading.triage(
+        [sys.stdin.buffer if name == "-" else name for name in dict.fromkeys(files)],
+        symbols=symbols or (),
+        ndk=ndk,
+        symbolizer=symbolizer.value,
+        rules=rules or (),
+    )
+    for line in result.notes:
+        note(line)
+    if as_json:
+        _stream_json({"format": 1, **vars(result)})
+    else:
+        from farm.reports.triage import print_triage
+
+        print_triage(console(), result, full=full)
+
+
+def _stream_json(document: dict[str, object]) -> None:
+    """Thousands of crashes would take many times their size if the text were built whole."""
+    pieces = json.JSONEncoder(indent=2, default=vars).iterencode(document)
+    while text := "".join(islice(pieces, 10_000)):
+        sys.stdout.write(text)
+    print()

@@ -1,0 +1,58 @@
+"""Android keeps one crash in several places. It must count once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from farm.crash.scanning import Sighting
+
+_RICHEST_FIRST = ("protobuf", "file", "log")
+
+
+class Placed(NamedTuple):
+    sighting: Sighting
+    input_number: int
+    in_archive: bool
+
+
+def without_copies(placed: Sequence[Placed]) -> list[Sighting]:
+    """Keeps the fullest report of each crash, where the first one stood, with the logs of all."""
+    kept: list[list[Placed]] = []
+    alike: dict[object, list[list[Placed]]] = defaultdict(list)
+    for new in placed:
+        crash = new.sighting.crash
+        key = (
+            crash.pid,
+            crash.tid,
+            crash.signal,
+            crash.fault_address,
+            crash.frames[:1] and crash.frames[0].pc,
+        )
+        candidates = alike[key][-8:] if crash.pid else []
+        same = next((known for known in candidates if all(_is_copy(new, k) for k in known)), None)
+        if same is None:
+            same = []
+            kept.append(same)
+            alike[key].append(same)
+        same.append(new)
+    return [_fullest([one.sighting for one in same]) for same in kept]
+
+
+def _is_copy(one: Placed, other: Placed) -> bool:
+    first, second = one.sighting, other.sighting
+    stamps = [crash.timestamp or "" for crash in (first.crash, second.crash)]
+    # A report without a time of its own has that of the log or of the dropbox entry.
+    if first.form == second.form and all(stamps) and stamps[0][:16] != stamps[1][:16]:
+        return False
+    if (first.form == "protobuf") != (second.form == "protobuf"):
+        return True
+    if one.input_number != other.input_number:
+        return False
+    if first.crash.origin == second.crash.origin:
+        return one.in_archive and first.form != second.form
+    return one.in_archive or first.form != second.form
+
+
+def _fullest(same: list[Sighting]) -> Sighting:
+    best = min(same, key=lambda one: (-len(one.crash.frames), _RICHEST_FIRST.index(one.form)))
+    return best._replace(log="\n".join(one.log for one in same))

@@ -1,0 +1,23 @@
+"""Thread dumps and ANR traces. They have native frames, but nothing crashed."""
+
+import re
+
+from farm.crash.formats.reader import Reader
+from farm.crash.records import Crash
+
+
+class ThreadDumpReader(Reader):
+    opening = re.compile(
+        r'----- pid \d+ at |"[^"]{0,200}" (?:sysTid=|(?:daemon )?prio=|tid=)\d|DALVIK THREADS'
+        r"|\(native\):tid=\d+ systid="
+    )
+    markers = (r'----- pid \d+ at |" (sysTid=|(daemon )?prio=|tid=)\d|DALVIK THREADS| systid=',)
+
+    def owns(self, text: str) -> bool:
+        return text.startswith("#") or bool(self.opening.search(text))
+
+    def feed(self, line: str) -> bool:
+        return " pc " in line
+
+    def crashes(self) -> list[Crash]:
+        return []

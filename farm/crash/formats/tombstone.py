@@ -1,0 +1,211 @@
+"""Reads one text tombstone of Android 5 to 16, a line at a time."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from farm.crash.formats.fatal_signal import SIGNAL, signal_of
+from farm.crash.formats.reader import Reader, Stack, memory_stacks_of, printed_source, threads_of
+from farm.crash.formats.sanitizer import with_sanitizer_stacks
+from farm.crash.frames import FRAME, read_frame
+from farm.crash.records import Crash, FatalSignal
+
+BANNER = "*** *** *** *** *** *** *** ***"
+_NDK_STACK_BANNER = "********** Crash dump:"
+_FINGERPRINT = "Build fingerprint:"
+_FIELDS = {
+    "Build fingerprint": "fingerprint",
+    "ABI": "abi",
+    "Timestamp": "timestamp",
+    "Cmdline": "command_line",
+}
+_IDS = re.compile(
+    r"pid: (?P<pid>\d{1,10}), (?:ppid: \d+, )?tid: (?P<tid>\d{1,10})"
+    r"(?:, name: (?P<name>.{0,64}?))?(?: +>>> (?P<process>.*?)(?: <{1,3})?)?$"
+)
+_REGISTERS = re.compile(r"(?:[a-z][a-z0-9]{0,6} +[0-9a-f]{8,16}(?: +|$)){2,}$")
+_AFTER_MESSAGE = re.compile(r"backtrace:$|\d+ total frames$|Extra crash detail:")
+_MEMORY_STACK = re.compile(r"(allocated|deallocated) by thread (\d{1,10}):")
+_AFTER_FRAMES = re.compile(r"stack:|memory (near|map)|code around|open files:|Guest thread")
+_LOG_SECTION = re.compile(r"--------- (tail end of )?log ")
+_THREAD_SEPARATOR = "--- --- --- ---"
+_MOST_MESSAGE_LINES = 4096
+_MOST_CAUSES = 64
+_QUOTED_WORD = re.compile(r"\s'[^']*'$")
+# ndk-stack r19 and later leaves out `pc`, and prints each function and its place below the frame.
+_ECHOED_FRAME = re.compile(r"(#\d+) 0x([0-9a-f]+ .*)")
+_PLACE = re.compile(r".*:\d+:\d+$")
+
+
+class TombstoneReader(Reader):
+    opening = re.compile(
+        rf"{re.escape(BANNER)}|{re.escape(_NDK_STACK_BANNER)}|Build fingerprint: ['\u2018]"
+        r"|\bpid: \d+, (?:ppid: \d+, )?tid: \d+(?:, name: .{0,64}?)? +>>> "
+        r"|(?<!Fatal )\bsignal \d+ \(SIG\w+\), code -?\d+ \("
+    )
+    fragment = re.compile(
+        rf"{_FINGERPRINT}|ABI: '|{_IDS.pattern}|signal \d+ \(|Abort message: |backtrace:$"
+        r"|(?:Stack frame +|\d+ +)?#0?[01]\s+pc\s"
+    )
+    markers = (
+        r"\*\*\* \*\*\* |\\\*\\\* |\* Crash dump:|Build fingerprint:|ABI: ",
+        r"pid: \d+, |signal \d+ \(",
+        r"Abort message: |backtrace:|#\d+\s+pc\s|Cause: |allocated by thread|--- --- --- ---",
+        r"--------- (tail end of )?log |Cmdline: ",
+    )
+
+    def __init__(self) -> None:
+        self.pid: int | None = None
+        self.has_log_section = False
+        self._signal: FatalSignal | None = None
+        self._has_banner = False
+        self._is_ndk_stack = False
+        self._fields: dict[str, Any] = {}
+        self._causes: list[str] = []
+        self._threads = [Stack()]
+        self._memory_stacks: list[Stack] = []
+        self._stack: Stack | None = self._threads[0]
+        self._message: list[str] | None = None
+        self._previous = ""
+        self._is_counting = False  # Play Console can number every frame #00.
+
+    def owns(self, text: str) -> bool:
+        if BANNER in text or _NDK_STACK_BANNER in text:
+            return False
+        if self._message is not None or (self._is_ndk_stack and _ECHOED_FRAME.match(text)):
+            return True
+        if text.startswith(_FINGERPRINT):
+            return "fingerprint" not in self._fields and self.pid is None
+        if _IDS.match(text):
+            return self._threads[-1].tid is None and not self._threads[-1].frames
+        if not self._threads[0].frames:
+            return not (self._signal and SIGNAL.match(text)) and bool(self._is_header(text))
+        return self._owns_after_frames(text)
+
+    def _is_header(self, text: str) -> bool:
+        return bool(self.fragment and self.fragment.match(text)) or text.startswith("Cause: ")
+
+    def _owns_after_frames(self, text: str) -> bool:
+        if frame := FRAME.match(text):
+            starts_again = int(frame["number"]) == 0 and self._is_counting
+            return not (starts_again and self._stack is self._threads[0] and not self._has_banner)
+        if text == "backtrace:" or SIGNAL.match(text):
+            return not self._threads[-1].frames or self._stack is None
+        return False
+
+    def feed(self, line: str) -> bool:
+        text = line.strip()
+        if self._message is not None:
+            at_end = bool(_REGISTERS.match(text) or _AFTER_MESSAGE.match(text))
+            at_end = at_end or self._is_first_frame(text)
+            if not at_end and len(self._message) < _MOST_MESSAGE_LINES:
+                self._message.append(line)
+                return True
+            self._end_message(cleanly=at_end)
+        if self._is_ndk_stack:
+            text = self._read_ndk_stack(text)
+        if frame := read_frame(text):
+            self._is_counting = not text.startswith("#00")
+            if self._stack is not None:
+                self._stack.add(frame)
+        elif ids := _IDS.match(text):
+            self._read_ids(ids)
+        elif BANNER in text or _NDK_STACK_BANNER in text:
+            self._has_banner, self._is_ndk_stack = True, _NDK_STACK_BANNER in text
+        elif not self._read_heading(text):
+            return len(self._threads) == 1 and self._read_header(line.lstrip())
+        return True
+
+    def _is_first_frame(self, text: str) -> bool:
+        """People cut the registers out of a paste. The message's closing quote then ends it."""
+        last = "".join((self._message or [])[-2:]).rstrip()
+        is_closed = last.endswith(("'", "\u2019")) or self._is_ndk_stack
+        # A quote that closes a quoted word leaves the message open.
+        is_first = text.startswith(("#00 ", "Stack frame")) and not _QUOTED_WORD.search(last[-200:])
+        return is_closed and bool(is_first or SIGNAL.match(text))
+
+    def _read_ndk_stack(self, text: str) -> str:
+        function, self._previous = self._previous, text
+        if echoed := _ECHOED_FRAME.match(text):
+            return f"{echoed[1]} pc {echoed[2]}"
+        if self._stack and self._stack.frames and _PLACE.match(text) and function != "??":
+            frame = self._stack.frames[-1]
+            source = (*frame.source[:64], *printed_source(function, text))
+            self._stack.frames[-1] = replace(frame, source=source)
+        return text
+
+    def crashes(self) -> list[Crash]:
+        self._end_message(cleanly=False)
+        first, *others = self._threads
+        signal = self._signal
+        is_report = self._has_banner or self.pid is not None
+        if not (first.frames or (is_report and signal)):
+            return []
+        crash = Crash(
+            pid=self.pid,
+            tid=first.tid,
+            thread_name=first.name,
+            signal=signal.signal if signal else None,
+            code=signal.code if signal else None,
+            fault_address=signal.fault_address if signal else None,
+            causes=tuple(self._causes),
+            frames=tuple(first.frames),
+            other_threads=threads_of(others),
+            memory_stacks=memory_stacks_of(self._memory_stacks),
+            **self._fields,
+        )
+        return [with_sanitizer_stacks(crash)]
+
+    def _read_ids(self, ids: re.Match[str]) -> None:
+        self._threads[-1].tid, self._threads[-1].name = int(ids["tid"]), ids["name"]
+        if len(self._threads) == 1:
+            self.pid, self._fields["process_name"] = int(ids["pid"]), ids["process"]
+
+    def _read_heading(self, text: str) -> bool:
+        """Follows the lines that say whose frames come next."""
+        if text.startswith(_THREAD_SEPARATOR):
+            self._stack = Stack()
+            self._threads.append(self._stack)
+        elif memory := _MEMORY_STACK.match(text):
+            self._stack = Stack(tid=int(memory[2]), name=memory[1])
+            self._memory_stacks.append(self._stack)
+        elif text == "backtrace:":
+            self._stack = None if self._threads[-1].frames else self._threads[-1]
+        elif _LOG_SECTION.match(text):
+            self._stack, self.has_log_section = None, True
+        elif _AFTER_FRAMES.match(text):
+            self._stack = None
+        else:
+            return False
+        return True
+
+    def _read_header(self, line: str) -> bool:
+        label, _, value = line.partition(": ")
+        if label == "Cause" and len(self._causes) < _MOST_CAUSES:
+            self._causes.append(value.strip())
+        elif self._threads[0].frames:
+            return False
+        elif label in _FIELDS:
+            self._fields[_FIELDS[label]] = value.strip() if label == "Cmdline" else _unquote(value)
+        elif label == "Abort message":
+            self._message = [re.sub("^['\u2018]", "", value)]
+        elif self._signal is None and (found := SIGNAL.match(line)):
+            self._signal = signal_of(found)
+        else:
+            return False
+        return True
+
+    def _end_message(self, *, cleanly: bool) -> None:
+        if self._message is None:
+            return
+        lines, self._message = self._message, None
+        if not cleanly:
+            # The report stops here, so what follows the closing quote is other text.
+            ends = (at + 1 for at, line in enumerate(lines) if line.rstrip().endswith("'"))
+            lines = lines[: next(ends, None)]
+        message = re.sub("['\u2019]$", "", "\n".join(lines).rstrip())
+        self._fields["abort_message"] = message.rstrip()
+
+
+def _unquote(value: str) -> str:
+    return value.strip().strip("'\u2018\u2019")

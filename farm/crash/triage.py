@@ -1,0 +1,141 @@
+"""From files of any kind to symbolized, grouped and diagnosed crashes. Needs no device."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from farm.crash.copies import Placed, without_copies
+from farm.crash.diagnose import Rules, diagnose, load_rules
+from farm.crash.documents import Document, Input, Opener
+from farm.crash.formats.protobuf import read_protobuf
+from farm.crash.records import Crash, Diagnosis, FatalSignal, Group
+from farm.crash.scanning import Scan, Scanner, Sighting
+from farm.crash.signature import group_crashes, signature_of, signature_rules
+from farm.crash.symbolize import Symbolizer, ToolChoice
+from farm.native.ndk import find_ndk
+from farm.text import plural
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Triage:
+    """The field names are those of `farm triage --json`."""
+
+    crashes: tuple[Crash, ...]
+    groups: tuple[Group, ...]
+    # From error text, for rules that no crash or fatal signal has.
+    diagnoses: tuple[Diagnosis, ...]
+    fatal_signals: tuple[FatalSignal, ...]  # those that have no dump
+    notes: tuple[str, ...]
+    symbolizer: str | None
+    signature_version: int
+
+
+def triage(
+    inputs: Input | Iterable[Input],
+    *,
+    symbols: PathLike | Sequence[PathLike] = (),
+    ndk: PathLike | None = None,
+    symbolizer: ToolChoice = "auto",
+    rules: Rules | PathLike | Sequence[PathLike] = (),
+) -> Triage:
+    """Read paths (files or folders) and open streams. Raises `InputError` for a bad input."""
+    loaded = rules if isinstance(rules, Rules) else load_rules(_paths(rules))
+    found_ndk = find_ndk(Path(ndk) if ndk else None)
+    tool = Symbolizer(_paths(symbols), ndk=found_ndk, tool=symbolizer)
+    findings = _Findings(loaded)
+    for number, given in enumerate(_each(inputs)):
+        for document in Opener(findings.notes.append).documents(given):
+            findings.read(document, number)
+    sightings = without_copies(findings.placed)
+    if copies := len(findings.placed) - len(sightings):
+        findings.notes.append(f"Left out {plural(copies, 'repeated report')} of the same crashes.")
+    crashes = [sighting.crash for sighting in sightings]
+    crashes = tool.symbolize(crashes) if symbols else crashes
+    crashes = _concluded(crashes, [sighting.log for sighting in sightings], loaded)
+    signals = findings.signals_without_dumps(crashes)
+    return Triage(
+        crashes=tuple(crashes),
+        groups=tuple(group_crashes(crashes)),
+        diagnoses=findings.loose_diagnoses([*crashes, *signals]),
+        fatal_signals=signals,
+        notes=(*findings.notes, *tool.notes),
+        symbolizer=tool.tool_name if symbols else None,
+        signature_version=signature_rules().version,
+    )
+
+
+def _each(inputs: Any) -> Iterable[Input]:
+    is_one = isinstance(inputs, str | os.PathLike) or hasattr(inputs, "read")
+    return [inputs] if is_one else list(inputs)
+
+
+def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+
+class _Findings:
+    def __init__(self, rules: Rules) -> None:
+        self.notes: list[str] = []
+        self.placed: list[Placed] = []
+        self._rules = rules
+        self._patterns = rules.text_patterns
+        self._signals: list[tuple[FatalSignal, str]] = []
+        self._diagnoses: list[Diagnosis] = []
+
+    def read(self, document: Document, input_number: int) -> None:
+        if document.protobuf is None:
+            scan = Scanner(self._patterns).scan(document.blocks or ())
+        else:
+            crash, log = read_protobuf(document.protobuf)
+            scan = Scan(crashes=[Sighting(crash, log, "protobuf")] if crash else [])
+        for sighting in scan.crashes:
+            named = sighting._replace(crash=replace(sighting.crash, origin=document.name))
+            self.placed.append(Placed(named, input_number, document.in_archive))
+        self._signals += [(replace(s, origin=document.name), log) for s, log in scan.signals]
+        if scan.clues:
+            self._diagnoses += diagnose(None, "\n".join(scan.clues.values()), rules=self._rules)
+
+    def signals_without_dumps(self, crashes: Sequence[Crash]) -> tuple[FatalSignal, ...]:
+        """The dump of a logged signal may be in another file."""
+        origins: dict[object, set[str | None]] = {}
+        for crash in crashes:
+            origins.setdefault((crash.tid, crash.signal), set()).add(crash.origin)
+        return tuple(
+            replace(signal, diagnoses=diagnose(_as_crash(signal), log, rules=self._rules))
+            for signal, log in self._signals
+            if not (
+                signal.tid and origins.get((signal.tid, signal.signal), set()) - {signal.origin}
+            )
+        )
+
+    def loose_diagnoses(self, deaths: Sequence[Crash | FatalSignal]) -> tuple[Diagnosis, ...]:
+        told = {diagnosis.rule for death in deaths for diagnosis in death.diagnoses}
+        loose: dict[str, Diagnosis] = {}
+        for diagnosis in self._diagnoses:
+            if diagnosis.rule not in told:
+                loose.setdefault(diagnosis.rule, diagnosis)
+        return tuple(loose.values())
+
+
+def _as_crash(signal: FatalSignal) -> Crash:
+    at, process = signal.fault_address, signal.process_name
+    return Crash(signal=signal.signal, code=signal.code, fault_address=at, process_name=process)
+
+
+def _concluded(crashes: Sequence[Crash], logs: Sequence[str], rules: Rules) -> list[Crash]:
+    @lru_cache(maxsize=1024)
+    def conclude(crash: Crash, log: str) -> tuple[str, tuple[Diagnosis, ...]]:
+        return signature_of(crash), diagnose(crash, log, rules=rules)
+
+    # Repeats of one bug differ only in these, which no conclusion depends on.
+    plain = (replace(crash, pid=None, tid=None, timestamp=None, origin=None) for crash in crashes)
+    conclusions = map(conclude, plain, logs)
+    return [
+        replace(crash, signature=signature, diagnoses=diagnoses)
+        for crash, (signature, diagnoses) in zip(crashes, conclusions, strict=True)
+    ]
