@@ -76,11 +76,13 @@ def _program(binary: Path, pushed: Sequence[Path], ndk: Path | None) -> Program:
     # Libraries that are pushed for dlopen have needs of their own.
     plugins = [path for path in pushed if path.is_file() and _is_for(path, facts.abi)]
     libraries = find_libraries([binary, *plugins], _folders(pushed), ndk)
+    # A pushed copy of a system library is on the library path, in the current folder.
+    brought = {path.name for path in plugins}
     return Program(
         executable=binary.name,
         abi=facts.abi,
         files={**libraries.found, binary.name: binary},
-        left_to_device=libraries.left_to_device,
+        left_to_device=tuple(name for name in libraries.left_to_device if name not in brought),
     )
 
 
