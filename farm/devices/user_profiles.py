@@ -27,6 +27,8 @@ def read_profiles(places: Sequence[Path]) -> list[Profile]:
                     "Rename one of them.",
                 )
             profiles.append(profile)
+    if not profiles:
+        raise InputError(f"There is no profile in {', '.join(map(str, files.values()))}.", _EXAMPLE)
     return profiles
 
 
