@@ -25,6 +25,7 @@ from farm.lab.control import end_fault, inject_fault
 
 LEDGER = "/data/local/tmp/ledger"
 LAUNCHES = 5
+_FAULTS_AT_START = 3
 # Empty files, because they can be made on a full disk.
 WORKLOAD = f"""#!/system/bin/sh
 entry={LEDGER}/$1.$$.$EPOCHREALTIME
@@ -74,8 +75,12 @@ class Round:
         for link in self._links.values():
             link.check(f"rm -rf {LEDGER}; mkdir {LEDGER}", "make the ledger")
         farm = self._start()
-        for _ in range(faults):
+        for injected in range(faults):
             time.sleep(self._chance.uniform(0, 0.6))
+            # A run refuses to start while a device that it names is away, so give it its chance.
+            while injected >= _FAULTS_AT_START and not (self._out / "run.json").exists():
+                farm = farm if farm.poll() is None else self._start()
+                time.sleep(0.05)
             if farm.poll() is not None:
                 if self._is_complete():
                     break
@@ -96,7 +101,7 @@ class Round:
             return subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
 
     def _inject(self, farm: subprocess.Popen[bytes]) -> None:
-        kind = self._chance.choice(HOST_FAULTS + DEVICE_FAULTS * 3)
+        kind = self._chance.choice(HOST_FAULTS + DEVICE_FAULTS * 5)
         serial = self._chance.choice(list(self._links))
         self._tally.kinds[kind] += 1
         self._tally.steps[self._step(serial)] += 1

@@ -1,8 +1,6 @@
 """`farm devices`"""
 
-import atexit
 import dataclasses
-import gc
 from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -43,9 +41,6 @@ def devices(
     json: JsonFlag = False,
 ) -> None:
     """List the attached devices, who holds them, and what to do about those that are not ready."""
-    # This command is mostly imports. Combing those for garbage, now and at exit, is wasted time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     from farm.devices.selectors import select
     from farm.devices.shelf import NO_DEVICES_REMEDY, at_once, open_shelf
 

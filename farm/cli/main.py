@@ -1,5 +1,7 @@
 """The `farm` command. Errors become messages and exit codes here and nowhere else."""
 
+import atexit
+import gc
 import sys
 
 from farm.errors import ExitCode, FarmError
@@ -7,6 +9,9 @@ from farm.text import log_safe
 
 
 def main() -> None:
+    # Start-up is mostly imports. Combing those for garbage, now and at exit, is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         # Imported here, so that an early Ctrl-C is as quiet as a late one.
         from farm.cli.commands import COMMANDS, build_app

@@ -41,12 +41,12 @@ class Lease:
         self._released = threading.Event()
         self._renewer: threading.Thread | None = None
         self.held = False
-        self.tried = False
+        self.may_be_ours = False  # also after a call whose answer was lost
 
     def take(self, dead: Iterable[str] = ()) -> Holder | None:
         """Take or renew the lease, or say who has it. The leases of `dead` runs do not count."""
         with self._lock:
-            self.tried = True
+            self.may_be_ours = True
             holder = self._claim(dead, renew_only=False)
         if self.held and self._renewer is None:
             self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
@@ -55,13 +55,11 @@ class Lease:
 
     def release(self) -> None:
         self._released.set()
-        # It may have been taken by a call whose answer was lost.
-        if self.tried:
-            undo = RUN_UNDO if self.held else ":"
+        if self.may_be_ours:
             mine = f"{LEASES}/{self._run_id}.*"
             with self._lock:
-                self._link.shell(f"set -- {mine}; [ -e $1 ] || exit 0; {undo}; rm -f {mine}")
-            self.held = self.tried = False
+                self._link.shell(f"set -- {mine}; [ -e $1 ] || exit 0; {RUN_UNDO}; rm -f {mine}")
+            self.held = self.may_be_ours = False
 
     def abandon(self) -> None:
         """Stop renewing the lease of a device that is out of reach. It expires by itself."""

@@ -1,7 +1,7 @@
 """What the devices of one run share."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,8 +65,10 @@ class Context:
     id: str
     prepared: Preparation
     folder: RunFolder
+    resumed: bool
     emit: Listener
     facts: Callable[[], RunFacts]
+    note_files: Callable[[Sequence[Entry]], None]
     stop: threading.Event  # end every launch now
     enough: threading.Event = field(default_factory=threading.Event)  # start no more
     symbolizers_used: set[str] = field(default_factory=set)

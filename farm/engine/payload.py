@@ -39,7 +39,7 @@ class Payload:
         self, runner: Runner, pushed: Mapping[str, Entry], device: Device, run_id: str
     ) -> None:
         self.runner = runner
-        self.work = f"{RUNS}/{run_id}/work/{file_name(runner.variant.name)}"
+        self.work = work_folder(run_id, runner.variant.name)
         self._target = target_of(device)
         self.program = runner.program(self._target)
         self._checker_env = memcheck_env(runner.variant, self._target, self.program)
@@ -115,6 +115,10 @@ class Payload:
             data_set=data_set.name if data_set else None,
             fresh_folder=runner.variant.kernel_cache == "cold",
         )
+
+
+def work_folder(run_id: str, variant: str) -> str:
+    return f"{RUNS}/{run_id}/work/{file_name(variant)}"
 
 
 def target_of(device: Device) -> Target:

@@ -17,6 +17,7 @@ from farm.engine.context import Context, Preparation
 from farm.engine.events import Event, Listener, Note
 from farm.engine.lineup import line_up
 from farm.engine.presence import being_present
+from farm.engine.store import Entry
 from farm.engine.threads import in_parallel
 from farm.engine.worker import Worker
 from farm.job.job import Job
@@ -42,6 +43,7 @@ class Run:
         self.stop = stop = threading.Event()
         self._listener = listener
         self._was_cut_short = False
+        self._saving = threading.Lock()
         self._notes: dict[str, None] = {}
         with ExitStack() as resources:
             resources.enter_context(being_present(facts.id))
@@ -55,7 +57,9 @@ class Run:
                 id=facts.id,
                 prepared=prepared,
                 folder=self.folder,
+                resumed=bool(facts.devices),
                 emit=self._emit,
+                note_files=self._note_files,
                 facts=lambda: self._facts,
                 stop=stop,
             )
@@ -147,6 +151,20 @@ class Run:
                 return
             self._notes[event.text] = None
         self._listener(event)
+
+    def _note_files(self, entries: Sequence[Entry]) -> None:
+        files = {
+            str(entry.files[name]): digest.sha256
+            for entry in entries
+            for name, digest in entry.digests.items()
+        }
+        with self._saving:
+            known = self._facts.files
+            for path in (path for path in files if files[path] != known.get(path, files[path])):
+                self._emit(Note(f"{path} changed during the run, so its launches differ."))
+            if not files.items() <= known.items():
+                self._facts = replace(self._facts, files={**known, **files})
+                self._save_facts(finished=False)
 
     def _save_facts(self, finished: bool) -> None:
         used = ", ".join(sorted(self._context.symbolizers_used))

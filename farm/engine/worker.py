@@ -39,6 +39,8 @@ class Worker:
         self._name = found.device.name
         self._required = required  # it was asked for by name, so it may not be passed over
         self._station = Station(found.link, context.id, context.job, context.stop, self._say)
+        # The process that began a resumed run may have died before it could clean up.
+        self._station.lease.may_be_ours = context.resumed
         self._retry = self._station.patience.retry
         gated = context.job.gates and not found.device.emulator
         self._gate = Gate(found.link, context.job, gated)
@@ -86,8 +88,8 @@ class Worker:
             with suppress(LabError, StoppedError):
                 if batch := self._pending.read():
                     self._retry(partial(halt_batch, link, batch))
-                elif self._station.lease.tried:
-                    self._retry(partial(tidy_up, self._context, link, self._name, self._payloads))
+                elif self._station.lease.may_be_ours:
+                    self._retry(partial(tidy_up, self._context, link, self._name))
         finally:
             self._station.release()
             self._pending.tidy()
@@ -143,6 +145,7 @@ class Worker:
             entries = [entry for recipe in recipes.values() for entry in recipe.entries]
             try:
                 self._station.stage(entries, in_use, self._show_push)
+                self._context.note_files(entries)
                 in_use.update(entry.key for entry in entries)
             except UnfitError as error:
                 self._give_up([o for o in orders if o.variant == variant], Outcome.SKIPPED, error)

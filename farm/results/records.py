@@ -86,6 +86,7 @@ class RunFacts:
     started_at: str
     job: Job
     devices: tuple[Device, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)  # pushed: host path -> SHA-256
     unreachable: tuple[str, ...] = ()  # adb servers; `notes` says why
     notes: tuple[str, ...] = ()
     symbolizer: str | None = None
