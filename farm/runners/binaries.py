@@ -1,6 +1,5 @@
 """The executables that the user brings: checks them, and picks the one for a device."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,8 +8,6 @@ from farm.native.elf import read_elf
 from farm.native.libraries import find_libraries
 from farm.runners.contract import Program, Target, UnfitError
 from farm.runners.variant import Variant
-
-_SHELL_LINE = re.compile(rb"#!.*\b(?:ba|da|mk|a)?sh\b")
 
 
 class Binaries:
@@ -36,26 +33,7 @@ class Binaries:
         )
 
 
-def script_program(variant: Variant, ndk: Path | None) -> Program | None:
-    """The program, if the one binary is a shell script. It suits every ABI."""
-    script = variant.binaries[0]
-    if len(variant.binaries) > 1 or not script.is_file() or read_elf(script):
-        return None
-    with script.open("rb") as stream:
-        first_line = stream.readline(4096)
-    if script.suffix != ".sh" and not _SHELL_LINE.search(first_line):
-        return None
-    if first_line.endswith(b"\r\n") or first_line.startswith((b"\xef\xbb\xbf", b"\xff\xfe")):
-        raise InputError(
-            f"{script.name} has Windows line ends or a byte order mark, which break Android's sh.",
-            "Save it as UTF-8 without a BOM, with LF line ends.",
-        )
-    files = [path for path in variant.push if path.is_file()]
-    libraries = find_libraries(files, _folders(variant.push), ndk)
-    return Program(executable=script.name, abi=None, files={**libraries.found, script.name: script})
-
-
-def _folders(paths: Sequence[Path]) -> list[Path]:
+def folders_of(paths: Sequence[Path]) -> list[Path]:
     return [path if path.is_dir() else path.parent for path in paths]
 
 
@@ -75,7 +53,7 @@ def _program(binary: Path, pushed: Sequence[Path], ndk: Path | None) -> Program:
         )
     # Libraries that are pushed for dlopen have needs of their own.
     plugins = [path for path in pushed if path.is_file() and _is_for(path, facts.abi)]
-    libraries = find_libraries([binary, *plugins], _folders(pushed), ndk)
+    libraries = find_libraries([binary, *plugins], folders_of(pushed), ndk)
     # A pushed copy of a system library is on the library path, in the current folder.
     brought = {path.name for path in plugins}
     return Program(

@@ -9,11 +9,12 @@ from pathlib import Path
 from farm.errors import InputError
 from farm.models.cases import prepare_cases
 from farm.runners.backends import PROVIDERS, backend_env, check_backend, with_backend
-from farm.runners.binaries import Binaries, script_program
+from farm.runners.binaries import Binaries
 from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
 from farm.runners.executable_output import ExecutableReader, Patterns
 from farm.runners.options import CASE_OPTIONS, check_options
 from farm.runners.plain_files import plain_model_files
+from farm.runners.scripts import script_program
 from farm.runners.variant import DEFAULT_ITERATIONS, Variant
 
 # Not after a dollar: ${model} belongs to a shell.

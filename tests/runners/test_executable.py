@@ -47,13 +47,20 @@ def test_bad_options(binary, options, words):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
-    [(b"#!/bin/sh\r\n", "Windows line ends"), (b"#!/bin/python\n", "not an ELF")],
+    ("name", "content", "words"),
+    [("a.sh", b"\n", "empty"), ("a", b"#!/bin/python\n", "not an ELF")],
 )
-def test_scripts_that_android_cannot_run(tmp_path, content, words):
-    (tmp_path / "script").write_bytes(content)
+def test_scripts_that_android_cannot_run(tmp_path, name, content, words):
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=words):
-        runner_of("exec", tmp_path / "script")
+        runner_of("exec", tmp_path / name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_script_saved_on_windows(tmp_path, encoding):
+    (tmp_path / "a.sh").write_bytes("cd /\r\necho é\r\n".encode(encoding))
+    files = runner_of("exec", tmp_path / "a.sh").program(PHONE).files
+    assert files["a.sh"].read_bytes() == "cd /\necho é\n".encode()
 
 
 @pytest.mark.parametrize(
