@@ -35,15 +35,12 @@ def pytest_cmdline_main(config):
 
 
 def run_again_in_lab(config):
+    from farm.lab.assets import prepare_test_assets
     from farm.lab.debian import host_release
     from farm.lab.launcher import run_in_lab
-    from farm.lab.workloads import prepare_test_assets
 
     host_release()
-    try:
-        prepare_test_assets(note)
-    except LabError as error:
-        note(f"Tests that need this will fail: {error}")
+    prepare_test_assets(note)
     # Capturing has taken stdin away, and --pdb needs it. Start again in case the lab cannot run.
     capture = config.pluginmanager.getplugin("capturemanager")
     if capture:

@@ -17,7 +17,7 @@ from farm.lab.debian import (
     unpack_packages,
     with_dependencies,
 )
-from farm.lab.perf_test import ensure_perf_test, ort_include_folder
+from farm.lab.perf_test import ort_include_folder
 
 if TYPE_CHECKING:
     from onnx import NodeProto
@@ -38,14 +38,6 @@ _SYMBOLIZER_SCRIPT = """\
 here=$(dirname "$(readlink -f "$0")")
 LD_LIBRARY_PATH="$here/lib" exec "$here/libexec/llvm-symbolizer" "$@"
 """
-
-
-def prepare_test_assets(say: Say) -> None:
-    """Fetches and builds everything here, so that later calls need no network."""
-    ensure_perf_test(say)
-    ensure_crash_op(say)
-    ensure_symbolizer(say)
-    ensure_minilm(say)
 
 
 def ensure_crash_op(say: Say) -> Path:

@@ -78,7 +78,7 @@ def emulator(sdk, parser):
         parser.add_argument(f"-{flag}", action="store_true")
     parser.add_argument("-avd")
     parser.add_argument("-port", type=int, choices=range(5554, 5684, 2), default=5554)
-    parser.add_argument("-gpu", choices=["auto", "host", "swiftshader_indirect"])
+    parser.add_argument("-gpu", choices=["auto", "host", "swiftshader", "swiftshader_indirect"])
     parser.add_argument("-cores", type=int)
     parser.add_argument("-memory", type=int)
     given, home = parser.parse_args(), Path(os.environ["ANDROID_AVD_HOME"])

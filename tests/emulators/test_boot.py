@@ -12,6 +12,7 @@ import pytest
 from farm.adb.link import Link
 from farm.adb.server import Server
 from farm.devices.emulators import booted_emulators, guest, machine
+from farm.devices.emulators.sdk import Sdk
 from farm.errors import InputError, LabError
 from farm.lab.control import extra_device, inject_fault
 from tests.support import wait_until
@@ -69,6 +70,15 @@ def test_a_bare_sdk_is_filled_once(host, monkeypatch, tmp_path):
         f"avdmanager create avd --force --name farm-34-google_apis-x86_64-2cores --package {IMAGE}",
     ]
     assert "-cores 2" in host.calls[-1]
+
+
+@pytest.mark.parametrize(
+    ("revision", "gpu"), [("36.4.8", "swiftshader_indirect"), ("36.10.1", "swiftshader")]
+)
+def test_the_gpu_mode_suits_the_release(tmp_path, revision, gpu):
+    (tmp_path / "emulator").mkdir()
+    (tmp_path / "emulator/source.properties").write_text(f"Pkg.Revision={revision}\r\n")
+    assert Sdk(tmp_path, tmp_path, threading.Event()).software_gpu == gpu
 
 
 def test_an_early_death_shows_the_log_and_stops_the_others(host, trouble):

@@ -15,10 +15,7 @@ from farm.errors import LabError
 
 SECONDS_TO_OBEY = 10.0  # For each of `emu kill` and SIGTERM.
 _PORT_ATTEMPTS = 3
-_HEADLESS = (
-    *("-no-window", "-gpu", "swiftshader_indirect"),
-    *("-no-snapshot", "-noaudio", "-no-boot-anim"),
-)
+_HEADLESS = ("-no-window", "-no-snapshot", "-noaudio", "-no-boot-anim")
 
 
 class Machine:
@@ -32,7 +29,15 @@ class Machine:
     ) -> None:
         self.avd = avd
         self.program: Program | None = None
-        self._command = [str(sdk.emulator), "-avd", avd, *_HEADLESS, *options]
+        self._command = [
+            str(sdk.emulator),
+            "-avd",
+            avd,
+            *_HEADLESS,
+            "-gpu",
+            sdk.software_gpu,
+            *options,
+        ]
         # The emulator reports to the adb server on this port.
         port = {"ANDROID_ADB_SERVER_PORT": str(server.port)}
         self._environment = {**sdk.environment, **settings, **port}

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,16 @@ class Sdk:
     def environment(self) -> dict[str, str]:
         # The tools refuse to work when the two disagree.
         return {**os.environ, "ANDROID_HOME": str(self.root), "ANDROID_SDK_ROOT": str(self.root)}
+
+    @property
+    def software_gpu(self) -> str:
+        """The value of -gpu that needs no graphics card. Emulator 36.4.9 deprecated the old one."""
+        with suppress(OSError):
+            facts = (self.emulator.parent / "source.properties").read_text(errors="replace")
+            found = re.search(r"Pkg\.Revision *= *(\S+)", facts)
+            if found and _numbers(found[1]) >= [36, 4, 9]:
+                return "swiftshader"
+        return "swiftshader_indirect"
 
     def manager(self, name: str) -> Path:
         """sdkmanager or avdmanager. Those in the obsolete tools/ need Java 8."""
@@ -111,4 +122,8 @@ def _is_sdk(folder: Path) -> bool:
 
 
 def _newness(version: str) -> tuple[bool, list[int]]:
-    return version == "latest", [int(number) for number in re.findall(r"[0-9]+", version)]
+    return version == "latest", _numbers(version)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", version)]

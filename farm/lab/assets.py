@@ -1,0 +1,19 @@
+"""Everything that the tests download or build."""
+
+from farm.errors import LabError
+from farm.lab.debian import Say
+from farm.lab.perf_test import ensure_perf_test
+from farm.lab.probe_assets import prepare_probe_assets
+from farm.lab.sshd import ensure_sshd
+from farm.lab.workloads import ensure_crash_op, ensure_minilm, ensure_symbolizer
+
+
+def prepare_test_assets(say: Say) -> None:
+    """Fetch it now, since a lab has no network. Only perf_test is needed by every test."""
+    ensure_perf_test(say)
+    others = (ensure_crash_op, ensure_symbolizer, ensure_minilm, ensure_sshd, prepare_probe_assets)
+    for prepare in others:
+        try:
+            prepare(say)
+        except LabError as error:
+            say(f"Tests that need this will fail: {error}")
