@@ -15,6 +15,7 @@ from farm.reports.wording import (
     device_text,
     interval_text,
     moments,
+    near_path,
     shortened,
     some_of,
     verdict,
@@ -88,7 +89,7 @@ class Finding:
     def code(self) -> str:
         """The innermost line of the user's own code."""
         source = first_own_line(self.launch.crash)
-        return f"{source.file}:{source.line}" if source else ""
+        return f"{near_path(source.file or '')}:{source.line}" if source else ""
 
     @property
     def _might_be_chance(self) -> bool:
@@ -105,7 +106,7 @@ class Finding:
         facts = [("How often", self.how_often), ("Where", self.where), ("When", self.when)]
         facts += [("Contrast", text) for text in self.contrasts]
         if self._might_be_chance:
-            facts.append(("Contrast", "The counts are too few to show that the device matters."))
+            facts.append(("Contrast", "The counts do not show that the device matters."))
         return [(label, text) for label, text in facts if text]
 
     @property

@@ -13,7 +13,8 @@ _FINDINGS_SHOWN = 8
 _FRAMES_SHOWN = 20
 _MOST_DEVICES = 16
 _MOST_ROWS = 100
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$]|(?<=:)/(?=/)|(?<=www)\.")
+_QUOTED = ("Code", "Because", "Source", "Details")
+_SPECIAL = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 # In an issue, these would notify a stranger or link to another issue.
 _MENTION = re.compile(r"@(?=\w)|#(?=\d)")
 
@@ -100,7 +101,11 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], most: int) ->
 
 
 def _facts(facts: Iterable[tuple[str, str]]) -> str:
-    return "\n".join(f"- **{label}:** {_prose(text)}" for label, text in facts if text)
+    return "\n".join(
+        f"- **{label}:** {_code(text) if label in _QUOTED else _prose(text)}"
+        for label, text in facts
+        if text
+    )
 
 
 def _prose(text: str) -> str:

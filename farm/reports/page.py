@@ -28,6 +28,7 @@ _HELPERS = (
     *(stacks.crash_heading, stacks.folded_rows, stacks.is_own, stacks.stack_text),
     *(charts.charts_of, charts.colour_of, snippet_of, library_name, demangled, plural),
     diagnosis_facts,
+    wording.near_path,
 )
 
 

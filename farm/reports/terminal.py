@@ -1,5 +1,6 @@
 """The account of a run that `farm run` prints at its end."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,7 +20,9 @@ from farm.text import plural
 _FRAMES_SHOWN = 10
 _FINDINGS_IN_FULL = 4
 _FINDINGS_SHOWN = 16
-_DIAGNOSES_SHOWN = 2
+_DIAGNOSES_SHOWN = 3
+_DRIVER_LINES_SHOWN = 4
+_LOG_PREFIX = re.compile(r"^\d\d-\d\d [\d:.]+ +\d+ +\d+ ")
 _COLOURS = {"bad": "red", "warn": "yellow", "good": "green", "idle": "dim"}
 _RATE = "failure rate (95%)"
 _NUMBERS = ("iterations", "p50", "p99")
@@ -63,15 +66,13 @@ def _print_finding(console: Console, finding: Finding, folder: Path, in_full: bo
     if not in_full:
         _print_facts(console, [("Next step", finding.next_step)])
         return
-    _print_facts(
-        console, finding.facts + [("Driver log", line) for line in finding.driver_log[-3:]]
-    )
+    log = (_LOG_PREFIX.sub("", line) for line in finding.driver_log[-_DRIVER_LINES_SHOWN:])
+    _print_facts(console, [*finding.facts, ("Driver log", "\n".join(log))])
     if launch.crash:
         _print_crash(console, crash_text(launch.crash, _FRAMES_SHOWN, brief=True))
-    for diagnosis in diagnoses[:_DIAGNOSES_SHOWN]:
-        _print_facts(console, diagnosis_facts(diagnosis))
-    if not diagnoses:
-        _print_facts(console, [("Next step", finding.next_step)])
+    advice = diagnosis_facts(diagnoses[0]) if diagnoses else [("Next step", finding.next_step)]
+    others = [("Also", f"{one.cause} (rule {one.rule})") for one in diagnoses[1:_DIAGNOSES_SHOWN]]
+    _print_facts(console, advice + others)
     evidence = launch.evidence and str(folder / launch.evidence)
     for label, text in (("Evidence", evidence), ("Reproduce", finding.command)):
         if text:

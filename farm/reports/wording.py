@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from farm.devices.identity import Device
 from farm.results.cells import Cell
@@ -125,7 +127,8 @@ def moments(launches: Sequence[Launch]) -> str:
     if len(numbers) < 2:
         return some_of(filter(None, map(moment, launches)))
     others = (moment(launch) for launch in launches if launch.phase is not Phase.INFERENCE)
-    return some_of([f"in iterations {min(numbers):,} to {max(numbers):,}", *filter(None, others)])
+    span = f"in iterations {min(numbers):,} to {max(numbers):,}"
+    return " or ".join([span, *dict.fromkeys(filter(None, others))])
 
 
 def moment(launch: Launch) -> str:
@@ -152,6 +155,13 @@ def some_of(names: Iterable[str], most: int = 4) -> str:
     distinct = list(dict.fromkeys(names))
     more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
     return ", ".join(distinct[:most]) + more
+
+
+def near_path(file: str) -> str:
+    """Relative to the current folder, if it lies there."""
+    with suppress(ValueError, OSError):
+        return str(Path(file).relative_to(Path.cwd()))
+    return file
 
 
 def shortened(text: str, longest: int) -> str:

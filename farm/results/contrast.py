@@ -47,7 +47,6 @@ class Contrast:
     p_value: float  # corrected for having picked the values after seeing the failures
     confounded_with: tuple[str, ...]  # factors that explain the counts as well
     failing_devices: int
-    clean_devices: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +146,6 @@ def _contrast(
                 p_value=p_value,
                 confounded_with=_rivals(side, best, viable, len(failing)),
                 failing_devices=len(problem.devices),
-                clean_devices=len(best.outside) if side == "device" else 0,
             )
     return None
 

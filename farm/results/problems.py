@@ -12,6 +12,7 @@ from farm.results.records import Launch
 from farm.results.statistics import Rate
 from farm.runners.contract import Outcome
 
+_DOUBT: Mapping[str | None, int] = {"confirmed": 0, "likely": 1}
 _NUMBER = re.compile(r"(?<![\w.])(?<!status )-?(?:0x[0-9a-f]+|\d+(?:[.,]\d+)*(?:e[-+]?\d+)?)")
 
 
@@ -45,11 +46,12 @@ class Problem:
 
     @cached_property
     def diagnoses(self) -> list[Diagnosis]:
+        """The most certain first."""
         by_rule: dict[str, Diagnosis] = {}
         for launch in (self.example, *self.launches):
             for diagnosis in diagnoses_of(launch):
                 by_rule.setdefault(diagnosis.rule, diagnosis)
-        return list(by_rule.values())
+        return sorted(by_rule.values(), key=lambda one: _DOUBT.get(one.confidence, len(_DOUBT)))
 
     def rate(self, cells: Mapping[CellKey, Cell]) -> Rate:
         """Out of all launches of its variants on its devices."""

@@ -27,6 +27,7 @@ from tests.reports.runs import DIAGNOSIS, crash, device, launches, not_run, resu
 
 MARKUP = [
     *("<script>alert(1)</script>", '"><img src=x>', "]]>", "&amp;", "\0\x1b[2J\r", "\udcff\uffff"),
+    *("_a_", "a_b_ c", "__a__", "*a*", "~~a~~"),
     *("```\n# x", "`", "|", "[a](http://b)", "![a](b)", "\n::error::x", "##[error]x", "=1+1", "\\"),
 ]
 odd_texts = st.lists(st.sampled_from(MARKUP) | st.text(max_size=3), min_size=1, max_size=4).map(
@@ -156,6 +157,12 @@ def test_failures_whose_reasons_differ_in_numbers_are_one_problem():
     failures = ({"outcome": Outcome.MISMATCH, "reason": reason} for reason in reasons)
     run = results(*(launches("a", 1, 1, failure=failure) for failure in failures))
     assert [len(problem.launches) for problem in Account(run).problems] == [2, 1]
+
+
+def test_the_most_certain_diagnosis_gives_the_next_step():
+    guess = replace(DIAGNOSIS, rule="guess", confidence="possible", next_step="Guess.")
+    (finding,) = Account(results(launches("a", 1, 1, diagnoses=(guess, DIAGNOSIS)))).findings
+    assert finding.next_step == DIAGNOSIS.next_step
 
 
 def test_charts_mark_the_failure_and_fall_back_to_seconds():
