@@ -1,5 +1,6 @@
 """Takes the native libraries out of an AAR, APK, app bundle, wheel or zip file."""
 
+import errno
 import re
 import shutil
 import zipfile
@@ -24,7 +25,10 @@ def unpack_libraries(archive: Path, into: Path) -> None:
                     folder.mkdir(parents=True, exist_ok=True)
                     with packed.open(member) as source, (folder / name).open("wb") as library:
                         shutil.copyfileobj(source, library)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+        # A damaged offset makes a seek fail. Other errors of the system are those of the disk.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         raise InputError(
             f"{archive} is not an AAR, APK or wheel, or is damaged ({error}).",
             "Copy it again. Unpack an archive of another kind, and name the folder.",

@@ -24,7 +24,7 @@ def _extremes(data_type: int, dtype: np.dtype[np.generic]) -> list[float]:
     if element.limits:
         # Wide integers are indexes and shapes, where an extreme is only an invalid input.
         return [*element.limits] if element.bits <= 16 else []
-    facts = ml_dtypes.finfo(dtype)
+    facts = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     return [float(facts.max), float(facts.min), float(facts.smallest_subnormal), -0.0]
 
 

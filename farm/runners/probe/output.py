@@ -33,9 +33,6 @@ _REMEDIES = {
 
 
 class ProbeReader(Reader):
-    opencl: str | None = None  # the driver's own answer, on launches that may use the GPU
-    runtime_version: str | None = None  # as the library itself says
-
     def __init__(self, variant: Variant) -> None:
         self._variant = variant
         self._complaints = Complaints()
@@ -95,12 +92,15 @@ class ProbeReader(Reader):
         if kind == "mismatch":
             return mismatch_objection(fields)
         message = " ".join(fields).strip()
+        failure = Objection(reason=f'The step "{self.step}" failed: {message}')
+        # What worked before is not the fault of the user's files, whatever the message says.
+        if self.iterations_done:
+            return failure
         if kind == "refused":
             remedies = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, message))
             return Objection(reason=message, remedy=next(remedies, None), bad_input=True)
         complaint = Complaints()
         complaint.read(message)
-        # What worked before is not the fault of the user's files, whatever the message says.
-        if complaint.names_bad_input and not self.iterations_done:
+        if complaint.names_bad_input:
             return replace(complaint.objection(message), details={"message": message})
-        return Objection(reason=f'The step "{self.step}" failed: {message}')
+        return failure

@@ -31,6 +31,13 @@ _MAY_USE_GPU = ("qnn-gpu", "nnapi", "webgpu")
 
 
 class Probe(Runner):
+    @classmethod
+    def fetch(cls, variant: Variant, say: Say) -> None:
+        # A slip of the pen should not cost a download.
+        _check(variant)
+        if variant.model and variant.model.is_file():
+            _release_for(variant, say)
+
     def __init__(self, variant: Variant, ndk: Path | None) -> None:
         super().__init__(variant, ndk)
         _check(variant)
@@ -39,7 +46,7 @@ class Probe(Runner):
             raise InputError("The probe needs a model.", "Name it: farm run MODEL.onnx")
         cases = cases_for(variant, variant.model)
         find_compiler(ndk)
-        self._release = fetch_release(variant, lambda _: None)
+        self._release = _release_for(variant, lambda _: None)
         self.model_name = cases.model_name
         self.model_files = cases.model_files
         self.notes = cases.notes
@@ -91,8 +98,7 @@ class Probe(Runner):
             yield "--data-root", folder.parent, "--data-set", folder.name
 
 
-def fetch_release(variant: Variant, say: Say) -> Release:
-    """Called ahead of the constructor, it lets the user follow a download."""
+def _release_for(variant: Variant, say: Say) -> Release:
     if variant.ort is None:
         raise InputError(
             "The probe needs a release of ONNX Runtime.",
@@ -104,6 +110,7 @@ def fetch_release(variant: Variant, say: Say) -> Release:
 def _check(variant: Variant) -> None:
     check_options(variant, ORT_OPTIONS | PROBE_OPTIONS | {"arguments"}, PROVIDERS)
     check_backend(variant)
+    translate(variant.arguments)
     if unknown := [name for name in variant.stress if name not in STRESSES]:
         raise InputError(f"There is no stress {unknown[0]!r}.", f"Choose: {', '.join(STRESSES)}.")
     if variant.tolerance is not None and not 0 <= variant.tolerance < math.inf:

@@ -17,7 +17,11 @@ static void append_provider(OrtSessionOptions *settings, const Options *options)
     status = ort.SessionOptionsAppendExecutionProvider(settings, name, pairs->keys.items,
                                                        pairs->values.items, pairs->keys.count);
   }
-  if (status) refuse("Cannot set up %s: %s", name, ort.GetErrorMessage(status));
+  if (!status) return;
+  // Other errors come from the device's driver.
+  const char *message = ort.GetErrorMessage(status);
+  bool is_absent = strstr(message, "not supported in this build") || strstr(message, "Unknown prov");
+  (is_absent ? refuse : fail)("Cannot set up %s: %s", name, message);
 }
 
 // What the reference shares with the session under test, so that only the backend differs.

@@ -1,0 +1,52 @@
+import subprocess
+
+import pytest
+
+from farm.errors import InputError, LabError
+from farm.native.compiler import compile_for_device
+
+pytestmark = pytest.mark.lab
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.setenv("FARM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("FARM_CC", "gcc")
+    (tmp_path / "status.h").write_text("#define STATUS 7\n")
+    (tmp_path / "main.c").write_text('#include "status.h"\nint main(void) { return STATUS; }\n')
+    return tmp_path / "main.c"
+
+
+def compiled(source, abi="x86_64", ndk=None):
+    return compile_for_device([source, source.with_name("status.h")], "program", abi, ndk)
+
+
+def test_the_ndk_compiles_for_api_24_once_and_again_when_a_header_changes(source, monkeypatch):
+    monkeypatch.delenv("FARM_CC")
+    ndk = source.with_name("my ndk")
+    clang = ndk / "toolchains/llvm/prebuilt/linux-x86_64/bin/clang"
+    clang.parent.mkdir(parents=True)
+    clang.write_text('#!/bin/sh\necho "$1" >>"$0.calls"\nshift\nexec gcc "$@"\n')
+    clang.chmod(0o755)
+    assert compiled(source, ndk=ndk) == compiled(source, ndk=ndk)
+    assert clang.with_suffix(".calls").read_text() == "--target=x86_64-linux-android24\n"
+    source.with_name("status.h").write_text("#define STATUS 8\n")
+    assert subprocess.run(compiled(source, ndk=ndk)).returncode == 8
+
+
+def test_a_warning_is_an_error(source):
+    source.write_text("int main(void) { int idle; }\n")
+    with pytest.raises(LabError, match="idle"):
+        compiled(source)
+
+
+def test_a_compiler_for_another_processor_is_noticed(source):
+    with pytest.raises(LabError, match="builds for x86_64, not arm64-v8a"):
+        compiled(source, "arm64-v8a")
+
+
+@pytest.mark.parametrize(("setting", "words"), [("", "No Android NDK"), ("no'cc", "not a program")])
+def test_a_missing_compiler_is_explained(source, monkeypatch, setting, words):
+    monkeypatch.setenv("FARM_CC", setting)
+    with pytest.raises(InputError, match=words):
+        compiled(source)

@@ -1,0 +1,63 @@
+"""`farm run --ort`, as a user runs it."""
+
+import pytest
+
+from farm.lab.probe_assets import RELEASES
+from farm.lab.workloads import ensure_minilm, write_crash_model
+from tests.runners.probe.tools import faulty_op, release
+from tests.support import farm
+
+
+@pytest.fixture
+def run_faulty(tmp_path, serials):
+    write_crash_model(tmp_path / "model.onnx")
+
+    def run(*options):
+        return farm(
+            *("run", "model.onnx", "--ort", release(), "--devices", serials["android13"], "--json"),
+            *("--push", faulty_op(), *options, "--", "-R", "./libfaulty.so"),
+            cwd=tmp_path,
+        )
+
+    return run
+
+
+def test_one_job_checks_minilm_on_four_releases_and_shows_each_latency(tmp_path, serials):
+    releases = [word for version in RELEASES for word in ("--ort", release(version).parent)]
+    run = farm(
+        *("run", ensure_minilm(print), *releases, "--check-outputs", "--iterations", 3),
+        *("--threads", 1, "--devices", serials["android15"], "--out", tmp_path / "run"),
+    )
+    assert run.code == 0, run.stdout + run.stderr
+    assert len(RELEASES) >= 4
+    for version in RELEASES:
+        (row,) = [line for line in run.stdout.splitlines() if version in line and "passed" in line]
+        assert " ms" in row
+        (output,) = tmp_path.glob(f"run/evidence/*/*{version.removesuffix('.0')}*/0/output.txt")
+        assert f"runtime\t{version}" in output.read_text()
+
+
+def test_an_op_that_goes_wrong_from_iteration_50_is_a_mismatch_at_50(run_faulty):
+    run = run_faulty("--check-outputs", "--env", "WRONG_FROM_ITERATION=50")
+    (launch,) = run.launches
+    assert (run.code, launch["outcome"], launch["phase"]) == (1, "mismatch", "inference")
+    details = launch["details"]
+    assert (details["output"], details["iteration"], details["element"]) == ("y", 50, "[0, 5]")
+    assert details["actual"] == pytest.approx(details["expected"] + 100)
+    assert launch["iterations_done"] == 49
+
+
+def test_a_library_that_crashes_only_on_unload_fails_only_under_stress(run_faulty):
+    assert run_faulty("--env", "CRASH_ON_UNLOAD=1").outcomes == ["passed"]
+    (launch,) = run_faulty("--env", "CRASH_ON_UNLOAD=1", "--stress", "unload").launches
+    assert (launch["outcome"], launch["phase"]) == ("crashed", "teardown")
+    assert launch["step"] == "unload library"
+    assert launch["crash"]["frames"][0]["source"][0]["function"] == "crash_on_unload"
+
+
+def test_with_no_program_the_message_offers_both_ways(tmp_path):
+    write_crash_model(tmp_path / "model.onnx")
+    run = farm("run", "model.onnx", cwd=tmp_path, env={"FARM_PERF_TEST": ""})
+    assert run.code == 2
+    assert "--ort" in run.stderr
+    assert "./build.sh --android" in " ".join(run.stderr.split())
