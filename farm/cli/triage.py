@@ -3,13 +3,14 @@
 import json
 import sys
 from enum import StrEnum
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from farm.cli.output import JsonFlag, console, note
+from farm.cli.output import JsonFlag, console, note, print_json
+
+_MANY_CRASHES = 50
 
 
 class Tool(StrEnum):
@@ -54,8 +55,10 @@ def triage(
     )
     for line in result.notes:
         note(line)
-    if as_json:
+    if as_json and len(result.crashes) > _MANY_CRASHES:
         _stream_json({"format": 1, **vars(result)})
+    elif as_json:
+        print_json(**vars(result))
     else:
         from farm.reports.triage import print_triage
 
@@ -63,8 +66,14 @@ def triage(
 
 
 def _stream_json(document: dict[str, object]) -> None:
-    """Thousands of crashes would take many times their size if the text were built whole."""
-    pieces = json.JSONEncoder(indent=2, default=vars).iterencode(document)
-    while text := "".join(islice(pieces, 10_000)):
-        sys.stdout.write(text)
-    print()
+    """A record a line: the indented text of thousands of crashes is slow and large to build."""
+    encode = json.JSONEncoder(default=vars, check_circular=False).encode
+    for at, (key, value) in enumerate(document.items()):
+        print(f"{',' if at else '{'}\n  {encode(key)}: ", end="")
+        if isinstance(value, tuple) and value:
+            for place, record in enumerate(value):
+                print(f"{',' if place else '['}\n    {encode(record)}", end="")
+            print("\n  ]", end="")
+        else:
+            print(encode(value), end="")
+    print("\n}")

@@ -107,7 +107,7 @@ def _facts(crash: Crash, text: str, known: Circumstances) -> dict[str, bytes]:
         "code": crash.code,
         "fault_address": crash.fault_address,
         "abi": crash.abi or known.abi,
-        "process": crash.process_name,
+        "process": _lines(filter(None, [crash.process_name, crash.thread_name])),
         "fingerprint": crash.fingerprint,
         "function": _lines(name for frame in crash.frames for name in _names(frame)),
         "library": _lines(map(_library, crash.frames)),

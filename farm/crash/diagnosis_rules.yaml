@@ -107,6 +107,23 @@ rules:
       Keep the Env alive as long as any session: make it a member declared before them, not a local.
       If `farm run MODEL` passes, the runtime and the model are cleared.
     source: https://github.com/microsoft/onnxruntime/issues/5630
+    replaces: first-run-in-own-program
+
+  - id: first-run-in-own-program
+    when:
+      - signal: SIGSEGV
+        runner: exec
+        phase: startup
+        stack: '^(libonnxruntime\.so[.\d]* < )+(OrtApis::Run < )?Ort::[^<]*::Run\b'
+        unless: {stock_runner_clean: 'false'}
+    confidence: possible
+    cause: >-
+      Your program's first Run crashed in a runtime that has no symbols. One common reason is an
+      Ort::Env that was destroyed before its session; others are freed inputs and names.
+    next_step: >-
+      Keep the Env alive as long as any session: make it a member declared before them, not a local.
+      If `farm run MODEL` passes, the runtime and the model are cleared.
+    source: https://github.com/microsoft/onnxruntime/issues/5630
 
   - id: dangling-names
     when:

@@ -144,7 +144,7 @@ class Opener:
 
     def _zip(self, raw: Any, whole: Any, name: str, inside: tuple[str, ...]) -> Iterator[Document]:
         with ExitStack() as stack:
-            if not (isinstance(raw, io.BufferedReader) and raw.seekable()):
+            if type(raw) is not io.BufferedReader or not raw.seekable():
                 raw = stack.enter_context(tempfile.TemporaryFile())
                 raw.writelines(self._chunks(whole, name, inside))
             archive = stack.enter_context(zipfile.ZipFile(raw))

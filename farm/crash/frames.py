@@ -38,6 +38,8 @@ def is_far(distance: int | None) -> bool:
     return distance is not None and distance > _LONGEST_FUNCTION
 
 
+# The crashes of one log repeat their frames, which are then read and stored once.
+@lru_cache(maxsize=8192)
 def read_frame(line: str) -> Frame | None:
     found = FRAME.match(line)
     if found is None:
@@ -54,8 +56,6 @@ def read_frame(line: str) -> Frame | None:
     return replace(frame, source=(source,))
 
 
-# The crashes of one log repeat their frames, which are then read and stored once.
-@lru_cache(maxsize=8192)
 def _frame(pc: str, rest: str) -> Frame:
     rest, build_id, file_offset = _BUGLY_ID.sub("", rest), None, None
     if marked := _BUILD_ID.search(rest):

@@ -35,6 +35,8 @@ _WRAPPERS = re.compile(
 _MARKDOWN = re.compile(r"\\[_*#<>]|&(?:[lg]t|amp|quot|#39);|`|<br|</?(?:pre|code|p)>|\[#\d")
 _MARKUP = re.compile(r"^ *`{1,3}(?:\w+$)?|`{3} *$|</?(?:br ?/?|pre|code|p)>")
 _PREFIX_WIDTH = 300
+# The commonest line by far, when it has nothing to take off.
+_PLAIN_FRAME = re.compile(r"( *+#\d++ ++pc (?:[ -%'-;=-\[\]-_a-~]++|&(?![a-z#])|<(?!br|/))*+)\n?")
 # A prefix is not looked for inside these, where it could only be quoted text.
 _BARE = re.compile(r"\s*#\d+ +pc |Abort message: |Cmdline: |Cause: |pid: |==\d")
 
@@ -59,6 +61,12 @@ class Unwrapper:
 
     def unwrap(self, raw: str) -> LogLine | None:
         """The line's own text, with who logged it where a prefix tells."""
+        if (
+            self._entry is None
+            and len(raw) < LONGEST_LINE
+            and (plain := _PLAIN_FRAME.fullmatch(raw))
+        ):
+            return LogLine(plain[1])
         text = strip_ansi(raw[:LONGEST_LINE]).rstrip("\r\n").lstrip("\ufeff").replace("\xa0", " ")
         if _MARKDOWN.search(text):
             text = _without_markdown(text)

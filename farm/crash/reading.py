@@ -39,6 +39,7 @@ _BARE: Writer = (None, None)
 SILENCE = 20_000
 # Lines this far apart can still be parts of one paste.
 NEARBY = 100
+_LATER_FRAME = re.compile(r" *#(?!0?[01] )\d+ +pc ")  # It can start nothing.
 # Every opening and fragment holds one of these, and most other lines do not.
 _MAY_OPEN = re.compile(
     r"\*\*\*|signal|SIG|ERROR|==\d|#0?[01]\b|[Tt]hread|THREADS|[pt]id[:= ]|Tid=|prio="
@@ -97,10 +98,14 @@ class Sorter:
 
     def feed(self, line: LogLine, number: int) -> bool:
         """Tells whether the line was a part of a report."""
+        report = self._latest.get(line.writer)
+        if report and report is self._active and _LATER_FRAME.match(line.text):
+            return self._give(report, line.text, number)
         if self._is_quoted(line):
             return False
         if signal := read_fatal_signal(line.text):
             self.signals[number] = replace(signal, pid=signal.pid or line.pid, timestamp=line.time)
+            self._close(line.writer)
             return True
         if line.tag is None and self._read_dropbox(line):
             return True
@@ -114,11 +119,15 @@ class Sorter:
             kind, start = _opening(line.text, line.tag) or opening
             report = self._begin(kind(), line, start, number)
             text = line.text[start:] if start else text
-            report.reader.feed(text)
-        elif report is None or not report.reader.feed(text):
-            return False
-        report.last_line, self._active = number, report
-        return True
+            self._give(report, text, number)
+            self._active = report
+            return True
+        return report is not None and self._give(report, text, number)
+
+    def _give(self, report: _Report, text: str, number: int) -> bool:
+        if is_part := report.reader.feed(text):
+            report.last_line, self._active = number, report
+        return is_part
 
     def finished(self, number: int | None) -> Iterator[Found]:
         """The reports that are over at this line. At the end of the text, None, all are."""

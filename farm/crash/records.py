@@ -27,6 +27,10 @@ class Frame:
     # `pc` is an address in the process, as debuggers print, and not one in the library.
     pc_absolute: bool = False
 
+    def __hash__(self) -> int:
+        """Frames are looked up by the thousand, and these few fields tell nearly all apart."""
+        return hash((self.pc, self.library, self.function))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Thread:

@@ -4,8 +4,9 @@ import difflib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -48,11 +49,14 @@ class Rule:
 class Rules:
     rules: tuple[Rule, ...]
 
-    @property
+    @cached_property
     def text_patterns(self) -> tuple[str, ...]:
         """A line of a log that matches none of these cannot change a diagnosis."""
+        return tuple(dict.fromkeys(pattern.source for pattern in self.patterns_of("text")))
+
+    def patterns_of(self, wanted: str) -> list[LinePattern]:
         parts = [p for r in self.rules for c in r.cases for p in (*c.patterns, *c.unless)]
-        return tuple(dict.fromkeys(pattern.source for fact, pattern in parts if fact == "text"))
+        return [pattern for fact, pattern in parts if fact == wanted]
 
 
 def load_rules(extra: Sequence[Path] = ()) -> Rules:
@@ -63,14 +67,16 @@ def load_rules(extra: Sequence[Path] = ()) -> Rules:
 
 @cache
 def _shipped() -> tuple[Rule, ...]:
-    return _RuleFile(Path(__file__).with_name("diagnosis_rules.yaml")).rules()
+    # The C loader is far quicker, but deep nesting in a user's file could overflow its stack.
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return _RuleFile(Path(__file__).with_name("diagnosis_rules.yaml"), loader).rules()
 
 
 class _RuleFile:
     """Reads YAML's nodes, not its values: they know their line, and `no` stays a word."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, loader: Any = yaml.SafeLoader) -> None:
+        self._path, self._loader = path, loader
 
     def rules(self) -> tuple[Rule, ...]:
         root = self._root()
@@ -88,7 +94,7 @@ class _RuleFile:
 
     def _root(self) -> yaml.Node:
         try:
-            root: yaml.Node | None = yaml.compose(self._path.read_bytes(), yaml.SafeLoader)
+            root: yaml.Node | None = yaml.compose(self._path.read_bytes(), self._loader)
         except OSError as error:
             problem = f"Cannot read {self._path}: {error.strerror}."
             raise InputError(problem, "Give --rules a YAML file.") from error

@@ -15,6 +15,7 @@ from farm.crash.records import Crash, FatalSignal
 
 # After a line of a report, this many lines are read in full.
 _WINDOW = 200
+_COLLECTION_STEP = 50
 _RECENT_CLUES = 2000
 _LONGEST_CLUE = 8192
 
@@ -48,6 +49,7 @@ class Scanner:
         self._signal_logs: dict[int, str] = {}
         self._number = 0
         self._read_until = 0
+        self._next_collection = 0
         self._previous_end = -1
         self._sanitized: dict[int | None, int] = {}
         self._last_skipped = b""
@@ -97,7 +99,9 @@ class Scanner:
             return
         if is_clue:
             self._keep_clue(number, line)
-        self._collect(number)
+        if number >= self._next_collection:
+            self._collect(number)
+            self._next_collection = number + _COLLECTION_STEP
         if self._sorter.feed(line, number):
             self._read_until = number + _WINDOW
             if signal := self._sorter.signals.get(number):

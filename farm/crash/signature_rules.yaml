@@ -12,7 +12,7 @@ recursion_repeats: 8
 skip_libraries:
   - 'lib(c|m|dl|pthread|c\+\+|c\+\+_shared|c\+\+abi|stdc\+\+|gcc_s|unwind|sigchain|log)\.so[.\d]*'
   - 'libclang_rt\..*'
-  - 'lib(hw)?asan\.so[.\d]*|vgpreload_.*|ld-.*\.so[.\d]*|lib(c|pthread)-[.\d]+\.so|libc64\.so'
+  - 'lib(hw)?asan\.so[.\d]*|vgpreload_.*|ld-.*\.so[.\d]*|lib(c|pthread)-[.\d]+\.so'
   - 'libsystem_.*\.dylib|libc\+\+.*\.dylib'
   - 'libc_malloc_(debug|hooks)\.so'
   - '\[vdso\]|linux-vdso\.so\.1'
@@ -23,7 +23,7 @@ skip_functions:
   - '(__rustc::)?(rust_begin_unwind|_*rust_(start_)?panic.*)|core::panicking::.*|panic_abort::.*'
   - '__aeabi_.*|__(hw)?asan.*|__sanitizer.*|__ubsan.*'
   - 'art::Runtime::Abort|android::base::(LogMessage::~LogMessage|DefaultAborter|SetAborter.*)'
-  - 'os_exit|cl::.*|ggml_abort|ggml_print_backtrace|mace::(port|logging)::Logger::.*'
+  - 'os_exit|cl::.*|Ort::.*|ggml_abort|ggml_print_backtrace|mace::(port|logging)::Logger::.*'
   - '(absl::.*|google|tsl::internal|tensorflow::internal)::LogMessage(Fatal)?::.*'
   # glibc, which debuggers name without its library.
   - '__GI_.*|__pthread_kill.*|__libc_message.*|malloc_printerr|_int_(malloc|free.*)|malloc|free'

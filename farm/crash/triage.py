@@ -27,7 +27,7 @@ class Triage:
 
     crashes: tuple[Crash, ...]
     groups: tuple[Group, ...]
-    # From error text, for rules that no crash or fatal signal has.
+    # From error text and fatal signals, for rules that no crash has.
     diagnoses: tuple[Diagnosis, ...]
     fatal_signals: tuple[FatalSignal, ...]  # those that have no dump
     notes: tuple[str, ...]
@@ -61,7 +61,7 @@ def triage(
     return Triage(
         crashes=tuple(crashes),
         groups=tuple(group_crashes(crashes)),
-        diagnoses=findings.loose_diagnoses([*crashes, *signals]),
+        diagnoses=findings.loose_diagnoses(crashes, signals),
         fatal_signals=signals,
         notes=(*findings.notes, *tool.notes),
         symbolizer=tool.tool_name if symbols else None,
@@ -113,10 +113,12 @@ class _Findings:
             )
         )
 
-    def loose_diagnoses(self, deaths: Sequence[Crash | FatalSignal]) -> tuple[Diagnosis, ...]:
-        told = {diagnosis.rule for death in deaths for diagnosis in death.diagnoses}
+    def loose_diagnoses(
+        self, crashes: Sequence[Crash], signals: Sequence[FatalSignal]
+    ) -> tuple[Diagnosis, ...]:
+        told = {diagnosis.rule for crash in crashes for diagnosis in crash.diagnoses}
         loose: dict[str, Diagnosis] = {}
-        for diagnosis in self._diagnoses:
+        for diagnosis in (*(d for signal in signals for d in signal.diagnoses), *self._diagnoses):
             if diagnosis.rule not in told:
                 loose.setdefault(diagnosis.rule, diagnosis)
         return tuple(loose.values())
@@ -133,7 +135,9 @@ def _concluded(crashes: Sequence[Crash], logs: Sequence[str], rules: Rules) -> l
         return signature_of(crash), diagnose(crash, log, rules=rules)
 
     # Repeats of one bug differ only in these, which no conclusion depends on.
-    plain = (replace(crash, pid=None, tid=None, timestamp=None, origin=None) for crash in crashes)
+    varying: dict[str, Any] = dict.fromkeys(("pid", "tid", "timestamp", "origin", "command_line"))
+    varying |= {} if rules.patterns_of("fault_address") else {"fault_address": None}
+    plain = (replace(crash, **varying) for crash in crashes)
     conclusions = map(conclude, plain, logs)
     return [
         replace(crash, signature=signature, diagnoses=diagnoses)

@@ -26,7 +26,10 @@ def print_triage(console: Console, triage: "Triage", *, full: bool = False) -> N
     for text, style in _lines(triage, full):
         # A Windows console or a C locale cannot encode every character of a report.
         safe = printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-        console.print(Text(safe, style), soft_wrap=True)
+        if style and console.is_terminal:
+            console.print(Text(safe, style), soft_wrap=True)
+        else:  # Laying out thousands of plain lines would take longer than reading the crashes.
+            console.file.write(f"{safe}\n")
 
 
 def _lines(triage: "Triage", full: bool) -> Iterator[_Line]:
@@ -95,7 +98,6 @@ def _signals(signals: Sequence[FatalSignal]) -> Iterator[_Line]:
         parts = [first.timestamp, _signal(first), _process(first), f"in {first.origin}"]
         more = f", and {len(others):,} more like it" if others else ""
         yield f"  {', '.join(filter(None, parts))}{more}", ""
-    yield from _diagnoses(list({d.rule: d for one in signals for d in one.diagnoses}.values()))
 
 
 def _diagnoses(diagnoses: Sequence[Diagnosis]) -> Iterator[_Line]:

@@ -38,11 +38,11 @@ def pack(path, name, content, method=zipfile.ZIP_DEFLATED):
 def test_a_paste_is_symbolized_from_an_aar_in_a_build_tree(library, tmp_path):
     pack(tmp_path / "demo.aar", "jni/x86_64/libother.so", library.read_bytes())
     text = report(library, f"{ON_DEVICE} (BuildId: {read_elf(library).build_id})")
-    done = farm("-", "--symbols", tmp_path, "--symbolizer", "llvm", "--json", stdin=text * 2)
+    done = farm("-", "--symbols", tmp_path, "--symbolizer", "llvm", "--json", stdin=text * 60)
     document = json.loads(done.stdout)
     assert (done.returncode, document["format"], document["notes"]) == (0, 1, [])
     assert document["groups"] == [
-        {"signature": "SIGSEGV in demo::Compute", "count": 2, "diagnoses": []}
+        {"signature": "SIGSEGV in demo::Compute", "count": 60, "diagnoses": []}
     ]
     assert [source["line"] for source in document["crashes"][0]["frames"][0]["source"]] == [2, 3, 4]
 

@@ -96,7 +96,8 @@ PASTES = {
         "Crashed: Thread #1\nSIGSEGV 0x0000000000000000\n"
         "0  libdemo.so      0x7a00001110 demo::Read(int*) + 5 (a.cc:5)\n"
         "1  libdemo.so      0x7a00001220 demo::Run() + 9 (a.cc:9)\n"
-        "2  libc.so         0x7b00000220 (Missing)\n\nThread #2\n0  libc.so  0x7b00000100 (Missing)",
+        "2  libc.so         0x7b00000220 (Missing)\n\n"
+        "Thread #2\n0  libc.so  0x7b00000100 (Missing)",
         READ,
         3,
     ),

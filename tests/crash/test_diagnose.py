@@ -12,7 +12,7 @@ LMK = "lowmemorykiller: Kill 'app' (9), uid 10, oom_score_adj 900"
 
 
 def case(text="", signal=None, *stack, code=None, **known):
-    frames = tuple(Frame(function=name, library="/a/libx.so") for name in stack)
+    frames = tuple(Frame(function=name, library="/a/libonnxruntime.so") for name in stack)
     crash = Crash(signal=signal, code=code, frames=frames) if signal else None
     return crash, text, Circumstances(**known)
 
@@ -52,6 +52,10 @@ CASES = {
         case("", "SIGSEGV", "onnxruntime::logging::Capture::~Capture()"),
         case("", "SIGSEGV", "onnxruntime::logging::LoggingManager::LoggingManager()"),
     ),
+    "first-run-in-own-program": (
+        case("", "SIGSEGV", None, "Ort::Session::Run", runner="exec", phase="startup"),
+        case("", "SIGSEGV", None, "Ort::Session::Run", runner="exec", phase="inference"),
+    ),
     "dangling-names": (
         case("Invalid Feed Input Name:\ufffd\x01U"),
         case("Invalid Feed Input Name:input_ids"),
@@ -85,7 +89,10 @@ CASES = {
         case("Exiting the process a from function cl_a6x_cmdbuf_mgr_submit_ibs and line 9"),
         case("Exiting the process normally"),
     ),
-    "gpu-fault": (case(gpu_faults=2), case("Adreno-GSL: IOCTL_KGSL_GPUOBJ_ALLOC errno 12", gpu_faults=0)),
+    "gpu-fault": (
+        case(gpu_faults=2),
+        case("Adreno-GSL: IOCTL_KGSL_GPUOBJ_ALLOC errno 12", gpu_faults=0),
+    ),
     "opencl-limits": (case("CL ERROR CODE : -54, info:run"), case("CL ERROR CODE : -58")),
     "stale-kernel-cache": (
         case("", "SIGSEGV", "x", "clCreateProgramWithBinary"),
@@ -96,14 +103,22 @@ CASES = {
         case("Initialized OpenCL-based API."),
     ),
     "qnn-skel": (case("QnnDevice_create failed. Error: 14001"), case("QNN graph of 1008 nodes")),
-    "accelerator-mismatch": (case(outcome="mismatch", ep="nnapi"), case(outcome="mismatch", ep="cpu")),
+    "accelerator-mismatch": (
+        case(outcome="mismatch", ep="nnapi"),
+        case(outcome="mismatch", ep="cpu"),
+    ),
     "hang": (case(outcome="hung"), case(outcome="lost")),
     "perf-test-sequence-output": (
         case("", "SIGSEGV", "OrtApis::GetDimensionsCount", f"{HARNESS}::OnnxRuntimeTestSession"),
         case("", "SIGSEGV", "OrtApis::CreateSession", f"{HARNESS}::OnnxRuntimeTestSession"),
     ),
     "perf-test-no-inputs": (
-        case("", "SIGSEGV", *["std::uniform_int_distribution<int>::operator()"] * 20, runner="perf_test"),
+        case(
+            "",
+            "SIGSEGV",
+            *["std::uniform_int_distribution<int>::operator()"] * 20,
+            runner="perf_test",
+        ),
         case("", "SIGSEGV", "onnxruntime::Conv::Compute", f"{HARNESS}::Run", runner="perf_test"),
     ),
     "perf-test-bad-ort-file": (
@@ -112,13 +127,13 @@ CASES = {
     ),
     "integer-division": (
         case("", "SIGFPE", "onnxruntime::Div<long>::Compute"),
-        case("", "SIGFPE", "demo::Divide"),
+        case("", "SIGSEGV", "onnxruntime::Div<long>::Compute"),
     ),
     "memory-leak": (
         case(outcome="killed", leak_kb_per_iteration=64.0),
         case(outcome="killed", leak_kb_per_iteration=0.01),
     ),
-}  # fmt: skip
+}
 OWN = "- id: mine\n  when:\n    text: 'oops \\d+'\n  cause: no\n  next_step: Look.\n"
 
 

@@ -178,7 +178,7 @@ def test_only_fatal_signals_with_no_dump_are_listed():
         "app",
     )
     assert [d.rule for d in signal.diagnoses] == ["heap-corruption"]
-    assert (crash.diagnoses, result.diagnoses) == ((), ())
+    assert (crash.diagnoses, result.diagnoses) == ((), signal.diagnoses)
 
 
 def test_a_clue_goes_to_the_crash_of_its_own_process():

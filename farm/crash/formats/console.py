@@ -4,7 +4,7 @@ import re
 
 from farm.crash.formats.debugger import FATAL_SIGNALS
 from farm.crash.formats.reader import Reader, Stack, number, printed_source, threads_of
-from farm.crash.frames import address, read_frame
+from farm.crash.frames import FRAME, address, read_frame
 from farm.crash.records import Crash, Frame
 
 _SIGNAL = re.compile(
@@ -28,7 +28,9 @@ class ConsoleReader(Reader):
         self._threads = [Stack()]
 
     def owns(self, text: str) -> bool:
-        return text.startswith("#") or (self._signal is None and not self._threads[0].frames)
+        if frame := FRAME.match(text):
+            return int(frame["number"]) > 0 or not self._threads[-1].frames
+        return self._signal is None and not self._threads[0].frames
 
     def feed(self, line: str) -> bool:
         text = line.strip()

@@ -42,9 +42,12 @@ def read_sanitizer_frame(text: str) -> Frame | None:
 class SanitizerReader(Reader):
     opening = re.compile(
         r"(?:== ?(?P<pid>\d{1,10}) ?== ?)?ERROR: "
-        r"(?P<message>(?!Leak)(?P<tool>\w{1,30}Sanitizer):? (?:attempting )?(?P<kind>[\w-]+).*)"
+        r"(?P<message>(?P<tool>\w{1,30}Sanitizer):? (?:attempting )?(?P<kind>[\w-]+).*)"
     )
-    fragment = re.compile(r"#0 +0x[0-9a-f]+ +\([^()]+\+0x[0-9a-f]+\)")
+    fragment = re.compile(
+        r"#0 +0x[0-9a-f]+ +(?!.*\) (?:at|from) )"
+        r"(?:in .* \S+:\d+$|(?:in .*)?\([^()]+\+0x[0-9a-f]+\))"
+    )
     markers = (r"ERROR: \w+Sanitizer|#\d+ +0x[0-9a-f]|(freed|allocated).* here:",)
 
     def __init__(self) -> None:
@@ -81,6 +84,8 @@ class SanitizerReader(Reader):
         )
         if self._head is None:
             return [crash] if len(crash.frames) > 1 else []
+        if self._head["tool"] == "LeakSanitizer" or not crash.frames:
+            return []
         kind, at = self._head["kind"], _ADDRESS.search(self._head["message"])
         signal = "SEGV" if kind == "stack-overflow" else kind
         return [
