@@ -1,0 +1,111 @@
+"""The main job beside what people write by hand. Run it in a lab of 8 devices."""
+
+import importlib.util
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from shlex import join, quote
+
+from benchmarks.timing import FARM, Contender, call, race, serials_in, show
+from farm.lab.workloads import ensure_minilm, write_passing_model
+
+THERE = "/data/local/tmp/by-hand"
+_ROUNDS = 5
+MINILM = ("--dim", "sequence_length=128", "--dim", "batch_size=1")
+
+
+def lay_out(folder: Path, model: Path, *options: str) -> Path:
+    """The folder that someone would push by hand: perf_test, its library, the model, a data set."""
+    call(*FARM, "cases", model, "--out", folder / "case", *options)
+    shutil.copy(model, folder / "case/model.onnx")
+    perf_test = Path(os.environ["FARM_PERF_TEST"])
+    for file in (perf_test, *perf_test.parent.glob("libonnxruntime.so*")):
+        shutil.copy(file, folder)
+    return folder
+
+
+def perf_test_line(folder: str, iterations: int) -> str:
+    arguments = ["-m", "times", "-r", str(iterations), "-x", "1", f"{folder}/case/model.onnx"]
+    return join([f"{folder}/onnxruntime_perf_test", *arguments])
+
+
+def _shell(script: str) -> Contender:
+    return Contender(lambda: call("sh", "-ec", script))
+
+
+def _main_job(scratch: Path, serials: list[str]) -> None:
+    model = ensure_minilm(print)
+    files = lay_out(scratch / "minilm", model, *MINILM)
+    launch = perf_test_line(THERE, 50)
+    by_hand = (
+        f"adb -s $s push {quote(str(files))} {THERE}; "
+        f"for i in 1 2 3; do adb -s $s shell {quote(launch)}; done"
+    )
+    each = f"for s in {join(serials)}; do"
+
+    def wipe_devices() -> None:
+        for serial in serials:
+            call("adb", "-s", serial, "shell", f"rm -rf {THERE} /data/local/tmp/farm")
+
+    def wipe_everything() -> None:
+        wipe_devices()
+        shutil.rmtree(scratch / "cache", ignore_errors=True)
+
+    def farm() -> None:
+        options = ("--launches", 3, "--iterations", 50, "--threads", 1, *MINILM)
+        out = scratch / secrets.token_hex(4)
+        call("env", f"FARM_CACHE={scratch / 'cache'}", *FARM, "run", model, *options, "--out", out)
+
+    bare = perf_test_line(str(files), 50)
+    contenders = {
+        "no adb": _shell(f"{each} (for i in 1 2 3; do {bare}; done) & done; wait"),
+        "parallel adb script": Contender(
+            _shell(f"{each} ({by_hand}) & done; wait").work, wipe_devices
+        ),
+        "serial adb script": Contender(_shell(f"{each} {by_hand}; done").work, wipe_devices),
+        "farm, cold devices and host cache": Contender(farm, wipe_everything),
+        "farm, cold devices": Contender(farm, wipe_devices),
+        "farm, warm": Contender(farm),
+    }
+    if importlib.util.find_spec("mobly"):
+        mobly = (sys.executable, "-m", "benchmarks.with_mobly", files, THERE, launch, scratch)
+        contenders["Mobly"] = Contender(lambda: call(*mobly), wipe_devices)
+    else:
+        print("Mobly is left out. To set it beside the others: pip install mobly")
+    title = f"{len(serials)} devices, MiniLM, 3 launches of 50 iterations, 1 thread"
+    show(title, race(contenders, _ROUNDS), "parallel adb script")
+
+
+def _short_launches(scratch: Path, serial: str) -> None:
+    write_passing_model(scratch / "tiny.onnx")
+    call("adb", "-s", serial, "push", lay_out(scratch / "tiny", scratch / "tiny.onnx"), THERE + "2")
+    launch = perf_test_line(THERE + "2", 1)
+
+    def farm(launches: int = 200) -> None:
+        options = ("--launches", launches, "--iterations", 1, "--threads", 1, "--devices", serial)
+        call(*FARM, "run", scratch / "tiny.onnx", *options, "--out", scratch / secrets.token_hex(4))
+
+    farm(1)
+    loop = f"for i in {' '.join(map(str, range(200)))}; do"
+    contenders = {
+        "a loop on the device": _shell(f"adb -s {serial} shell {quote(f'{loop} {launch}; done')}"),
+        "adb shell for each": _shell(f"{loop} adb -s {serial} shell {quote(launch)}; done"),
+        "farm": Contender(farm),
+    }
+    show("200 short launches on one device", race(contenders, _ROUNDS), "adb shell for each")
+
+
+def main() -> None:
+    serials = list(serials_in(call("adb", "devices")))
+    with tempfile.TemporaryDirectory() as scratch:
+        if "short" not in sys.argv:
+            _main_job(Path(scratch), serials)
+        if "main" not in sys.argv:
+            _short_launches(Path(scratch), serials[0])
+
+
+if __name__ == "__main__":
+    main()

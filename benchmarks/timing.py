@@ -1,0 +1,45 @@
+"""Times commands side by side, so that a change in the machine's speed touches all alike."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+FARM = (sys.executable, "-m", "farm")
+
+
+@dataclass(frozen=True)
+class Contender:
+    work: Callable[[], object]
+    prepare: Callable[[], object] = lambda: None  # not timed
+
+
+def call(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
+    """Median seconds. The contenders take turns."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            contender.prepare()
+            started = time.perf_counter()
+            contender.work()
+            times[name].append(time.perf_counter() - started)
+    return {name: statistics.median(its) for name, its in times.items()}
+
+
+def show(title: str, values: Mapping[str, float], baseline: str, unit: str = "s") -> None:
+    print(f"\n{title}")
+    for name, value in values.items():
+        print(f"  {name:<44}{value:9.3f} {unit:<3}{value / values[baseline]:7.2f} x", flush=True)
+
+
+def serials_in(listing: str) -> Sequence[str]:
+    return [line.split("\t")[0] for line in listing.splitlines() if line.endswith("\tdevice")]
