@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from farm.crash.scanning import Sighting
 
-_RICHEST_FIRST = ("protobuf", "file", "log")
+_POORNESS = {"protobuf": 0, "file": 1, "log": 3}
+_DROPBOX_POORNESS = 2
 
 
 class Placed(NamedTuple):
@@ -49,10 +50,14 @@ def _is_copy(one: Placed, other: Placed) -> bool:
     if one.input_number != other.input_number:
         return False
     if first.crash.origin == second.crash.origin:
-        return one.in_archive and first.form != second.form
+        in_dropbox = not {first.form, second.form} <= _POORNESS.keys()
+        return (one.in_archive or in_dropbox) and first.form != second.form
     return one.in_archive or first.form != second.form
 
 
 def _fullest(same: list[Sighting]) -> Sighting:
-    best = min(same, key=lambda one: (-len(one.crash.frames), _RICHEST_FIRST.index(one.form)))
+    def poorness(one: Sighting) -> tuple[int, int]:
+        return -len(one.crash.frames), _POORNESS.get(one.form, _DROPBOX_POORNESS)
+
+    best = min(same, key=poorness)
     return best._replace(log="\n".join(one.log for one in same))

@@ -42,7 +42,8 @@ def is_far(distance: int | None) -> bool:
 @lru_cache(maxsize=8192)
 def read_frame(line: str) -> Frame | None:
     found = FRAME.match(line)
-    if found is None:
+    # With no map's name, only a pc of full width shows that the line was not cut short.
+    if found is None or (found["rest"] is None and len(found["pc"]) not in (8, 16)):
         return None
     rest, _, routine = (found["rest"] or "<unknown>").rstrip().partition(": Routine ")
     frame = _frame(found["pc"], rest)

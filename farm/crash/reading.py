@@ -24,7 +24,7 @@ _READERS: tuple[type[Reader], ...] = (
     *(ReporterReader, ConsoleReader, ThreadDumpReader),
 )
 _DROPBOX_SEPARATOR = "=" * 40
-_DROPBOX_ENTRY = re.compile(r"(\d{4}-\d\d-\d\d [\d:.]+) \w+ \((?:compressed )?text, \d+ bytes\)")
+_DROPBOX_ENTRY = re.compile(r"(\d{4}-\d\d-\d\d [\d:.]+) (\w+) \((?:compressed )?text, \d+ bytes")
 _DROPBOX_CUT = "[[TRUNCATED]]"
 _END = "Tombstone written to: "
 # Lines that match none of these, and are far from all that do, need not be read.
@@ -65,6 +65,7 @@ class Found:
     crash: Crash
     reader: type[Reader]
     writer: Writer
+    dropbox_tag: str | None
     first_line: int
     last_line: int
 
@@ -75,6 +76,7 @@ class _Report:
     writer: Writer
     prefix: re.Pattern[str] | None
     time: str | None
+    dropbox_tag: str | None
     first_line: int
     last_line: int
     is_open: bool = True
@@ -94,12 +96,13 @@ class Sorter:
         self._reports: deque[_Report] = deque()
         self._latest: dict[Writer, _Report] = {}
         self._active: _Report | None = None
-        self._entry_time: str | None = None
+        self._entry: tuple[str | None, str | None] = (None, None)  # dropbox's time and tag
 
     def feed(self, line: LogLine, number: int) -> bool:
         """Tells whether the line was a part of a report."""
         report = self._latest.get(line.writer)
-        if report and report is self._active and _LATER_FRAME.match(line.text):
+        is_whole = not line.text.endswith(_DROPBOX_CUT)
+        if report and report is self._active and is_whole and _LATER_FRAME.match(line.text):
             return self._give(report, line.text, number)
         if self._is_quoted(line):
             return False
@@ -145,6 +148,7 @@ class Sorter:
                         crash=crash,
                         reader=type(report.reader),
                         writer=report.writer,
+                        dropbox_tag=report.dropbox_tag,
                         first_line=report.first_line,
                         last_line=report.last_line,
                     )
@@ -186,11 +190,12 @@ class Sorter:
             reader=reader,
             writer=line.writer,
             prefix=prefix_like(before) if before.strip() else None,
-            time=line.time or self._entry_time,
+            time=line.time or self._entry[0],
+            dropbox_tag=self._entry[1],
             first_line=number,
             last_line=number,
         )
-        self._entry_time = None
+        self._entry = None, None
         self._reports.append(report)
         return report
 
@@ -211,7 +216,7 @@ class Sorter:
             self._close(line.writer)
             return True
         if entry := _DROPBOX_ENTRY.match(text):
-            self._entry_time = entry[1]
+            self._entry = entry[1], entry[2]
         return entry is not None
 
 

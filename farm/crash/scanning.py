@@ -23,7 +23,7 @@ _LONGEST_CLUE = 8192
 class Sighting(NamedTuple):
     crash: Crash
     log: str  # the clues of its process
-    form: str  # protobuf, file or log
+    form: str  # protobuf, file, log, or the tag of a dropbox entry
 
 
 @dataclass
@@ -139,7 +139,7 @@ class Scanner:
 
     def _add(self, found: Found, log: str) -> None:
         crash, crashes = found.crash, self._scan.crashes
-        form = "file" if found.writer == (None, None) else "log"
+        form = found.dropbox_tag or ("file" if found.writer == (None, None) else "log")
         earlier = self._sanitized.pop(crash.pid, None)
         if found.reader is SanitizerReader and crash.pid:
             self._sanitized[crash.pid] = len(crashes)

@@ -247,6 +247,12 @@ def test_a_bug_report_holds_each_crash_several_times():
     assert len(result.notes) == 2
 
 
+def test_dropbox_files_an_apps_crash_under_two_tags():
+    tags = ("data_app_native_crash", "SYSTEM_TOMBSTONE")
+    entries = [f"{'=' * 40}\n2025-01-02 03:04:06 {tag} (text, 9 bytes)\n\n{TEXT}" for tag in tags]
+    assert essence(of("".join(entries))) == essence(of(TEXT))
+
+
 def test_folders_tars_and_text_streams(tmp_path):
     (tmp_path / "logs/deep").mkdir(parents=True)
     for name in ("logs/a.bin", "logs/deep/b"):
