@@ -25,8 +25,9 @@ def main() -> None:
     config = config_parser.TestRunConfig()
     config.log_path, config.testbed_name = LOGS, "shelf"
     serials = android_device.list_adb_devices()
-    # Mobly's logcat service needs tools that the lab lacks, so it is spared that work.
-    config.controller_configs = {"AndroidDevice": [{"serial": serial} for serial in serials]}
+    # The scripts that it is compared with keep no log either.
+    devices = [{"serial": serial, "skip_logcat": True} for serial in serials]
+    config.controller_configs = {"AndroidDevice": devices}
     runner = test_runner.TestRunner(LOGS, "shelf")
     with runner.mobly_logger():
         runner.add_test_class(config, MainJob)

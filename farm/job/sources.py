@@ -66,7 +66,9 @@ def place(node: "Node") -> Path:
     # The file may come from Windows, or from macOS, which spells accents in another way.
     slashed = typed.replace("\\", "/")
     spellings = (typed, slashed, normalize("NFC", slashed), normalize("NFD", slashed))
-    return next(filter(os.path.exists, (folder / each for each in spellings)), folder / slashed)
+    found = next(filter(os.path.exists, (folder / each for each in spellings)), folder / slashed)
+    tidy = Path(os.path.normpath(found))  # another place, if `..` follows a link
+    return tidy if os.path.realpath(tidy) == os.path.realpath(found) else found
 
 
 def local(node: "Node") -> Source:

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template
-
 from farm.job.writing import yaml_text
-from farm.paths import shipped_folder
+from farm.templating import template_environment
 
 _MOST_MODELS = 10
 
@@ -26,8 +24,5 @@ def starter_text(models: Sequence[Path], folder: Path) -> str:
     """`folder` is where the file will be. The models are inside it."""
     paths = [model.relative_to(folder).as_posix() for model in models] or ["model.onnx"]
     items = [yaml_text([f"./{path}" if path[0] == "~" else path])[2:-1] for path in paths]
-    source = (shipped_folder("templates") / "farm.yaml.j2").read_text(encoding="utf-8")
-    template: Template = Template(
-        source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
-    )
+    template = template_environment(keep_trailing_newline=True).get_template("farm.yaml.j2")
     return template.render(models=items)

@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2 import Environment
 from markupsafe import Markup
 
 from farm.crash.frames import library_name
 from farm.crash.names import demangled
-from farm.paths import cache_folder, shipped_folder
+from farm.paths import shipped_folder
 from farm.reports import charts, stacks, wording
 from farm.reports.account import Account, diagnosis_facts
 from farm.reports.grid import urgency
 from farm.reports.snippets import snippet_of
 from farm.results.records import Launch
+from farm.templating import template_environment
 from farm.text import plural, printable
 
 _MOST_CHARTED_VARIANTS = 12
@@ -49,24 +49,12 @@ def report_html(account: Account, folder: Path) -> str:
             for key in problem.counts
         },
     }
-    with suppress(OSError):  # a cache that cannot be written only makes it slower
-        return _pages(cached=True).get_template("report.html.j2").render(values)
-    return _pages(cached=False).get_template("report.html.j2").render(values)
+    return _pages().get_template("report.html.j2").render(values)
 
 
 @cache
-def _pages(*, cached: bool) -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(shipped_folder("templates")),
-        # Compiling the templates costs more than all else that the reports of a short run do.
-        bytecode_cache=FileSystemBytecodeCache(str(cache_folder("reports"))) if cached else None,
-        autoescape=True,
-        finalize=_printable,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
+def _pages() -> Environment:
+    environment = template_environment(autoescape=True, finalize=_printable, lstrip_blocks=True)
     environment.globals.update({helper.__name__: helper for helper in _HELPERS})
     environment.filters["prose"] = _prose
     return environment
