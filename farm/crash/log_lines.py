@@ -22,6 +22,7 @@ _FORMATS = [
         rf"{_TIME} +(?P<pid>\d+)-\d+ +(?P<tag>\S+) +(?:\S+ +)?{_LEVEL}(?:  ?|$)",  # Studio
         rf"{_TIME}\t(?P<pid>\d+)\t\d+\t{_LEVEL}\t+(?P<tag>[^\t]*)\t+",  # copied from a table
         rf"{_TIME}: {_LEVEL}/(?P<tag>[^:(]{{0,80}})\( *(?P<pid>\d+)\):(?: |$)",  # DDMS
+        r"(?P<time>\d{4}/\d\d/\d\d [\d:.]+) (?P<pid>\d+) \d+ [A-Z][a-z]+ (?P<tag>\S+) ?",  # Unity
         rf"{_LEVEL}/{_TAG}:(?: |$)",  # tag
         rf"{_LEVEL}\( *{_UID}(?P<pid>\d+): *\d+\)(?: |$)",  # thread
     )

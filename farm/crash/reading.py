@@ -92,6 +92,7 @@ class Sorter:
     def __init__(self, *, requested_dumps: bool = False) -> None:
         # The `Fatal signal` lines that no dump has claimed, by line number.
         self.signals: dict[int, FatalSignal] = {}
+        self.stray_frames = 0  # those whose report began before the text did
         self._requested_dumps = requested_dumps
         self._reports: deque[_Report] = deque()
         self._latest: dict[Writer, _Report] = {}
@@ -125,7 +126,10 @@ class Sorter:
             self._give(report, text, number)
             self._active = report
             return True
-        return report is not None and self._give(report, text, number)
+        if report is None:
+            self.stray_frames += line.tag in _DUMPERS and _LATER_FRAME.match(text) is not None
+            return False
+        return self._give(report, text, number)
 
     def _give(self, report: _Report, text: str, number: int) -> bool:
         if is_part := report.reader.feed(text):

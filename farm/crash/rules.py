@@ -100,7 +100,9 @@ class _RuleFile:
             raise InputError(problem, "Give --rules a YAML file.") from error
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            remedy = "Indent with spaces, and put patterns in single quotes."
+            remedy = (
+                "Use plain spaces, not tabs or no-break spaces, and put patterns in single quotes."
+            )
             raise InputError(f"{self._path}, line {line}: {error.problem}.", remedy) from error
         except (yaml.YAMLError, RecursionError) as error:
             raise InputError(f"{self._path} is not YAML text.", "Save it as UTF-8.") from error

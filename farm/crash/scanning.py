@@ -30,6 +30,7 @@ class Sighting(NamedTuple):
 class Scan:
     crashes: list[Sighting] = field(default_factory=list)
     signals: list[tuple[FatalSignal, str]] = field(default_factory=list)
+    stray_frames: int = 0
     # For each text pattern of the rules, the first line that matched it.
     clues: dict[str, str] = field(default_factory=dict)
 
@@ -59,6 +60,7 @@ class Scanner:
             self._scan_block(block)
         self._collect(None)
         self._sift()
+        self._scan.stray_frames = self._sorter.stray_frames
         for number, signal in self._sorter.signals.items():
             if signal.signal != REQUESTED_DUMP:
                 self._scan.signals.append((signal, self._signal_logs.get(number, "")))

@@ -118,10 +118,15 @@ def _place(frame: Frame) -> _Place | None:
     return _Place(
         name=name,
         library=re.sub(r"^<anonymous.*", "<anonymous>", library) or "<unknown>",
-        pc=None if frame.pc_absolute else frame.pc,
+        pc=_offset(frame),
         is_own=not is_driver and not rules.system_paths.fullmatch(frame.library or ""),
         is_driver=is_driver,
     )
+
+
+def _offset(frame: Frame) -> str | None:
+    """Of an address in the process, only the place in its page is the same in every launch."""
+    return f"0x...{frame.pc[2:][-3:]:0>3}" if frame.pc and frame.pc_absolute else frame.pc
 
 
 def _plumbing_label(frame: Frame) -> str:

@@ -97,6 +97,11 @@ class _Findings:
             named = sighting._replace(crash=replace(sighting.crash, origin=document.name))
             self.placed.append(Placed(named, input_number, document.in_archive))
         self._signals += [(replace(s, origin=document.name), log) for s, log in scan.signals]
+        if scan.stray_frames:
+            self.notes.append(
+                f"Left out {plural(scan.stray_frames, 'frame')} of {document.name}, as the top of "
+                "their stack is missing. Give the report from its first line."
+            )
         if scan.clues:
             self._diagnoses += diagnose(None, "\n".join(scan.clues.values()), rules=self._rules)
 

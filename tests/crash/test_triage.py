@@ -122,6 +122,9 @@ def test_a_damaged_archive_is_read_or_refused(data):
         lambda text: "\n".join(
             logged(text.split("\n"), "2025-03-31\t13:11:23.774\t{pid}\t{pid}\tF\t\t{tag}\t\t{text}")
         ),
+        lambda text: "\n".join(
+            logged(text.split("\n"), "2025/01/07 08:10:49.097 {pid} {pid} Fatal {tag} {text}")
+        ),
         lambda text: json.dumps(
             {"logcatMessages": [{"header": {"pid": 9, "tag": "DEBUG"}, "message": text}]}, indent=2
         ),
@@ -204,6 +207,20 @@ def test_a_debuggers_threads_and_places():
         [11],
     )
     assert (crash.frames[0].source[0].line, crash.frames[1].library) == (5, "/opt/libdemo.so")
+
+
+def test_a_debuggers_nameless_frames_are_told_apart_by_their_place_in_the_page():
+    stack = "#0  0x{} in ?? () from /a.so\n#1  0x01 in F<void ()>::Call() () from /a.so"
+    signatures = [
+        of(stack.format(pc)).crashes[0].signature for pc in ("7f011be", "7e021be", "7f01200")
+    ]
+    assert signatures[0] == signatures[1] == "Crash in a.so+0x...1be < F::Call" != signatures[2]
+
+
+def test_a_stack_that_has_lost_its_top_is_mentioned():
+    result = of(BARE_FRAMES.replace("#0", "#1"))
+    assert result.crashes == ()
+    assert "Left out 2 frames" in result.notes[0]
 
 
 def test_names_from_consoles_are_judged_together():

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from farm.crash.formats.debugger import FATAL_SIGNALS, DebuggerReader
 from farm.crash.formats.reader import number, printed_source
@@ -78,11 +79,18 @@ def _continues(frame: str, text: str) -> bool:
     return frame.endswith((",", "(", "=")) or text.startswith(("at ", "from ", "() "))
 
 
+def _arguments(call: str) -> re.Match[str] | None:
+    """Where the values start. A template argument such as `<void ()>` can look the same."""
+    starts = list(islice(_ARGUMENTS.finditer(call), 64))
+    outside = (s for s in starts if call.count("<", 0, s.start()) <= call.count(">", 0, s.start()))
+    return next(outside, starts[0] if starts else None)
+
+
 def _frame(text: str) -> Frame | None:
     if text.startswith("<signal handler called>"):
         return Frame(function="<signal handler called>")
     call = _CALL.match(text)
-    arguments = _ARGUMENTS.search(call["rest"]) if call else None
+    arguments = _arguments(call["rest"]) if call else None
     if call is None or not (arguments or call["pc"]):
         return None
     name = call["rest"][: arguments.start()] if arguments else call["rest"]

@@ -25,7 +25,7 @@ _IDS = re.compile(
 )
 _REGISTERS = re.compile(r"(?:[a-z][a-z0-9]{0,6} +[0-9a-f]{8,16}(?: +|$)){2,}$")
 _AFTER_MESSAGE = re.compile(r"backtrace:$|\d+ total frames$|Extra crash detail:")
-_MEMORY_STACK = re.compile(r"(allocated|deallocated) by thread (\d{1,10}):")
+_MEMORY_STACK = re.compile(r"(?i)(allocated|deallocated) by thread (\d{1,10}):")
 _AFTER_FRAMES = re.compile(r"stack:|memory (near|map)|code around|open files:|Guest thread")
 _LOG_SECTION = re.compile(r"--------- (tail end of )?log ")
 _THREAD_SEPARATOR = "--- --- --- ---"
@@ -167,7 +167,7 @@ class TombstoneReader(Reader):
             self._stack = Stack()
             self._threads.append(self._stack)
         elif memory := _MEMORY_STACK.match(text):
-            self._stack = Stack(tid=int(memory[2]), name=memory[1])
+            self._stack = Stack(tid=int(memory[2]), name=memory[1].lower())
             self._memory_stacks.append(self._stack)
         elif text == "backtrace:":
             self._stack = None if self._threads[-1].frames else self._threads[-1]
