@@ -53,7 +53,10 @@ def main() -> None:
     for name in names[1:]:
         ratios = [own / base for own, base in zip(p50s[name], p50s[_BASELINE], strict=True)]
         spread = f"rounds: {min(ratios):.3f} to {max(ratios):.3f}"
-        print(f"{name} / {_BASELINE}: {statistics.median(ratios):.3f} ({spread})")
+        # Other work on the machine only ever adds time.
+        best = min(p50s[name]) / min(p50s[_BASELINE])
+        median = statistics.median(ratios)
+        print(f"{name} / {_BASELINE}: {median:.3f} ({spread}); best against best: {best:.3f}")
 
 
 if __name__ == "__main__":

@@ -142,7 +142,7 @@ def _provider_options(variant: Variant, target: Target) -> Iterator[tuple[object
     if provider.name is None:
         return
     # Only the verbose log says where the nodes went.
-    yield "--provider", provider.name, "--verbose"
+    yield "--provider", provider.name, "--log-setup"
     if variant.ep == "nnapi":
         yield "--nnapi-flags", provider.nnapi_flags
     else:

@@ -18,7 +18,8 @@ static OrtStatus *append(OrtSessionOptions *options, const char *name, const cha
   return NULL;
 }
 
-OrtStatus *OrtSessionOptionsAppendExecutionProvider_Nnapi(OrtSessionOptions *options, uint32_t flags) {
+OrtStatus *OrtSessionOptionsAppendExecutionProvider_Nnapi(OrtSessionOptions *options,
+                                                          uint32_t flags) {
   printf("appended NNAPI flags=%u\n", flags);
   return NULL;
 }
@@ -31,7 +32,8 @@ static OrtStatus *disable_telemetry(const OrtEnv *env) {
 static const OrtApi *get_table(uint32_t version) { return &table; }
 
 const OrtApiBase *OrtGetApiBase(void) {
-  const OrtApiBase *(*real)(void) = dlsym(dlopen(getenv("REAL_RUNTIME"), RTLD_NOW), "OrtGetApiBase");
+  const OrtApiBase *(*real)(void) =
+      dlsym(dlopen(getenv("REAL_RUNTIME"), RTLD_NOW), "OrtGetApiBase");
   table = *real()->GetApi(ORT_API_VERSION);
   table.SessionOptionsAppendExecutionProvider = append;
   table.DisableTelemetryEvents = disable_telemetry;

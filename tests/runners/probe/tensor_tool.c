@@ -23,7 +23,8 @@ static void perform(const char *task, double number, const char *first, const ch
   }
   Value actual = read_value(first, KIND_TENSOR);
   if (strcmp(task, "numbers") == 0) {
-    for (size_t at = 0; at < actual.tensors->count; at++) printf("%a ", number_at(actual.tensors, at));
+    for (size_t at = 0; at < actual.tensors->count; at++)
+      printf("%a ", number_at(actual.tensors, at));
     return;
   }
   Value expected = read_value(second, KIND_TENSOR);

@@ -242,6 +242,7 @@ def test_each_backend_is_set_up_once_and_one_that_runs_nothing_is_a_fallback(
     )
     assert [line for line in run.output.splitlines() if "appended" in line] == [f"appended {call}"]
     assert "telemetry off, ORT_DISABLE_TELEMETRY=1" in run.output
+    assert "[I:onnx" not in run.output.partition("read inputs")[2]
     assert "run reference" in run.records("step")
     assert run.objection.outcome is Outcome.FALLBACK
 

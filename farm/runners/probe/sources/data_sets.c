@@ -41,7 +41,8 @@ static void read_outputs(DataSet *set, const char *root, const Ports *ports) {
     if (ports->kinds[number] != KIND_TENSOR) continue;
     Value value = read_value(path, KIND_TENSOR);
     size_t place = place_of(&value, ports, number);
-    if (set->outputs[place].is_given) refuse("%s repeats the output %s.", path, ports->names[place]);
+    if (set->outputs[place].is_given)
+      refuse("%s repeats the output %s.", path, ports->names[place]);
     set->outputs[place] = (Expected){value, true};
   }
 }

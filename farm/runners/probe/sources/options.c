@@ -71,6 +71,7 @@ Options parse_options(int count, char **arguments) {
       {"--no-arena", SWITCH, &options.no_arena},
       {"--no-memory-pattern", SWITCH, &options.no_memory_pattern},
       {"--verbose", SWITCH, &options.verbose},
+      {"--log-setup", SWITCH, &options.log_setup},
       {"--config", PAIRS, &options.config},
       {"--fix-dimension", PAIRS, &options.dimensions},
       {"--custom-ops", WORDS, &options.custom_ops},

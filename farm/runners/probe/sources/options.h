@@ -1,4 +1,4 @@
-// The probe's command line. The host writes it, so it is strict and has one spelling for everything.
+// The probe's command line. The host writes it, so it has one spelling for everything.
 #pragma once
 
 #include <stdbool.h>
@@ -30,7 +30,8 @@ typedef struct {
   int64_t nnapi_flags;
   int64_t threads;
   int64_t optimization;  // -1 for the release's default
-  bool no_arena, no_memory_pattern, verbose;
+  bool no_arena, no_memory_pattern;
+  bool verbose, log_setup;  // the whole log, or only that of making the first session
   Pairs config, dimensions;
   Words custom_ops;
   const char *profile, *optimized_model;

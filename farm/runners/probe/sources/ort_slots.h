@@ -25,6 +25,8 @@ SLOT(33, OrtStatus *, SessionGetInputTypeInfo, (const OrtSession *, size_t, OrtT
 SLOT(34, OrtStatus *, SessionGetOutputTypeInfo, (const OrtSession *, size_t, OrtTypeInfo **))
 SLOT(36, OrtStatus *, SessionGetInputName, (const OrtSession *, size_t, OrtAllocator *, char **))
 SLOT(37, OrtStatus *, SessionGetOutputName, (const OrtSession *, size_t, OrtAllocator *, char **))
+SLOT(39, OrtStatus *, CreateRunOptions, (OrtRunOptions **))
+SLOT(41, OrtStatus *, RunOptionsSetRunLogSeverityLevel, (OrtRunOptions *, int))
 SLOT(48, OrtStatus *, CreateTensorAsOrtValue,
      (OrtAllocator *, const int64_t *, size_t, unsigned, OrtValue **))
 SLOT(51, OrtStatus *, GetTensorMutableData, (OrtValue *, void **))
@@ -43,6 +45,7 @@ SLOT(82, OrtStatus *, CreateValue, (const OrtValue *const *, size_t, unsigned, O
 SLOT(92, void, ReleaseEnv, (OrtEnv *))
 SLOT(95, void, ReleaseSession, (OrtSession *))
 SLOT(96, void, ReleaseValue, (OrtValue *))
+SLOT(97, void, ReleaseRunOptions, (OrtRunOptions *))
 SLOT(98, void, ReleaseTypeInfo, (OrtTypeInfo *))
 SLOT(99, void, ReleaseTensorTypeAndShapeInfo, (OrtTensorTypeAndShapeInfo *))
 SLOT(100, void, ReleaseSessionOptions, (OrtSessionOptions *))

@@ -22,6 +22,7 @@ Runtime ort;
 static void *library;
 static void **op_libraries;
 static size_t op_library_count;
+static _Atomic unsigned lowest_printed = LOG_VERBOSE;
 
 void check(OrtStatus *status) {
   if (status) fail("%s", ort.GetErrorMessage(status));
@@ -66,10 +67,13 @@ void unload_library(const Options *options) {
   if (kept) dlclose(kept);
 }
 
+void print_only_warnings(void) { lowest_printed = LOG_WARNING; }
+
 // On Android the log would go to logcat, whose ring may lose it before a long launch ends.
 static void log_to_stderr(void *unused, unsigned severity, const char *category, const char *id,
                           const char *place, const char *message) {
   (void)unused;
+  if (severity < lowest_printed) return;
   char letter = severity < 5 ? "VIWEF"[severity] : 'F';
   fprintf(stderr, "[%c:%s:%s, %s] %s\n", letter, category, id, place, message);
 }

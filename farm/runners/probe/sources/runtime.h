@@ -34,5 +34,8 @@ void load_library(const Options *options);
 void register_custom_ops(OrtSessionOptions *session_options, const char *path);
 void unload_library(const Options *options);
 
+// From now on, whatever level a logger was made with.
+void print_only_warnings(void);
+
 void create_env(void);
 void release_env(void);

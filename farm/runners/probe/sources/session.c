@@ -20,7 +20,8 @@ static void append_provider(OrtSessionOptions *settings, const Options *options)
   if (!status) return;
   // Other errors come from the device's driver.
   const char *message = ort.GetErrorMessage(status);
-  bool is_absent = strstr(message, "not supported in this build") || strstr(message, "Unknown prov");
+  bool is_absent =
+      strstr(message, "not supported in this build") || strstr(message, "Unknown prov");
   (is_absent ? refuse : fail)("Cannot set up %s: %s", name, message);
 }
 
@@ -52,7 +53,9 @@ static void apply_config(OrtSessionOptions *settings, const Options *options, Pu
 }
 
 static void apply_records(OrtSessionOptions *settings, const Options *options) {
-  if (options->verbose) check(ort.SetSessionLogSeverityLevel(settings, LOG_VERBOSE));
+  if (options->verbose || options->log_setup) {
+    check(ort.SetSessionLogSeverityLevel(settings, LOG_VERBOSE));
+  }
   if (options->profile) check(ort.EnableProfiling(settings, options->profile));
   if (options->optimized_model) {
     check(ort.SetOptimizedModelFilePath(settings, options->optimized_model));
@@ -68,7 +71,8 @@ static Ports read_ports(const OrtSession *session, bool inputs) {
     OrtTypeInfo *type;
     check((inputs ? ort.SessionGetInputName : ort.SessionGetOutputName)(session, at, ort.allocator,
                                                                         &ports.names[at]));
-    check((inputs ? ort.SessionGetInputTypeInfo : ort.SessionGetOutputTypeInfo)(session, at, &type));
+    check(
+        (inputs ? ort.SessionGetInputTypeInfo : ort.SessionGetOutputTypeInfo)(session, at, &type));
     check(ort.GetOnnxTypeFromTypeInfo(type, &ports.kinds[at]));
     ort.ReleaseTypeInfo(type);
   }
@@ -94,6 +98,12 @@ Session create_session(const Options *options, Purpose purpose) {
   Session session;
   check(ort.CreateSession(ort.env, options->model, settings, &session.handle));
   ort.ReleaseSessionOptions(settings);
+  check(ort.CreateRunOptions(&session.run_options));
+  if (purpose == SESSION_FIRST && !options->verbose) {
+    // GPU backends log every kernel that they start, which would count as latency.
+    check(ort.RunOptionsSetRunLogSeverityLevel(session.run_options, LOG_WARNING));
+    print_only_warnings();
+  }
   session.inputs = read_ports(session.handle, true);
   session.outputs = read_ports(session.handle, false);
   return session;
@@ -103,6 +113,7 @@ void release_session(Session *session) {
   step("release session");
   free_ports(&session->inputs);
   free_ports(&session->outputs);
+  ort.ReleaseRunOptions(session->run_options);
   ort.ReleaseSession(session->handle);
 }
 
@@ -116,7 +127,7 @@ OrtValue **run_session(const Session *session, OrtValue *const *inputs, double *
   // Left to the runtime to allocate, so that their shapes may change from run to run.
   OrtValue **outputs = allocate(session->outputs.count, sizeof *outputs);
   double start = seconds_now();
-  check(ort.Run(session->handle, NULL, (const char *const *)session->inputs.names,
+  check(ort.Run(session->handle, session->run_options, (const char *const *)session->inputs.names,
                 (const OrtValue *const *)inputs, session->inputs.count,
                 (const char *const *)session->outputs.names, session->outputs.count, outputs));
   *milliseconds = (seconds_now() - start) * 1000;

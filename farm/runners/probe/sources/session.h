@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
   OrtSession *handle;
+  OrtRunOptions *run_options;
   Ports inputs, outputs;
 } Session;
 

@@ -75,7 +75,8 @@ double number_at(const Tensor *tensor, size_t index) {
     case FLOAT16: return ieee_float(AT(uint16_t), 5, 10);
     case BFLOAT16: return ieee_float(AT(uint16_t), 8, 7);
     case FLOAT8_E5M2: return ieee_float(AT(uint8_t), 5, 2);
-    case FLOAT8_E4M3FN: return (AT(uint8_t) & 0x7f) == 0x7f ? NAN : small_float(AT(uint8_t), 4, 3, 7);
+    case FLOAT8_E4M3FN:
+      return (AT(uint8_t) & 0x7f) == 0x7f ? NAN : small_float(AT(uint8_t), 4, 3, 7);
     case FLOAT8_E4M3FNUZ: return AT(uint8_t) == 0x80 ? NAN : small_float(AT(uint8_t), 4, 3, 8);
     case FLOAT8_E5M2FNUZ: return AT(uint8_t) == 0x80 ? NAN : small_float(AT(uint8_t), 5, 2, 16);
     case INT8: return AT(int8_t);

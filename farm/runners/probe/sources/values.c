@@ -9,7 +9,8 @@
 static OrtValue *tensor_to_runtime(const Tensor *tensor) {
   OrtValue *made;
   void *data;
-  check(ort.CreateTensorAsOrtValue(ort.allocator, tensor->shape, tensor->rank, tensor->type, &made));
+  check(
+      ort.CreateTensorAsOrtValue(ort.allocator, tensor->shape, tensor->rank, tensor->type, &made));
   if (tensor->strings) {
     check(ort.FillStringTensor(made, (const char *const *)tensor->strings, tensor->count));
   } else if (tensor->count) {
