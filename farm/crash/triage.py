@@ -55,7 +55,12 @@ def triage(
     if copies := len(findings.placed) - len(sightings):
         findings.notes.append(f"Left out {plural(copies, 'repeated report')} of the same crashes.")
     crashes = [sighting.crash for sighting in sightings]
-    crashes = tool.symbolize(crashes) if symbols else crashes
+    if symbols:
+        read, crashes = crashes, tool.symbolize(crashes)
+        if crashes and crashes == read and not tool.notes:
+            findings.notes.append(
+                "--symbols added nothing: no frame lies in the code of its files."
+            )
     crashes = _concluded(crashes, [sighting.log for sighting in sightings], loaded)
     signals = findings.signals_without_dumps(crashes)
     return Triage(

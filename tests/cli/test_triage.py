@@ -61,6 +61,12 @@ def test_a_frame_that_names_only_its_apk_and_one_of_another_build(library, tmp_p
     assert any("mismatch" in note and "a.apk!lib/x86_64/" in note for note in result.notes)
 
 
+@pytest.mark.lab
+def test_symbols_that_fit_no_frame_are_mentioned(library):
+    result = triage(io.StringIO(report(library, "/data/libelse.so")), symbols=library)
+    assert "--symbols added nothing" in result.notes[0]
+
+
 def test_the_terminal_account_keeps_a_reports_text_harmless():
     lone = FATAL.replace("101", "7")
     text = "\n".join([lone, *tombstone(message="Scudo ERROR: [red]\x1b]0;title\x07")])
