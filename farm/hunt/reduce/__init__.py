@@ -1,0 +1,1 @@
+"""`farm reduce`: shrinks a model while the same failure remains."""

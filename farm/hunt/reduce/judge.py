@@ -1,0 +1,125 @@
+"""Tries a candidate on the devices, for as many launches as the failure's rate demands."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from farm.errors import InputError
+from farm.hunt.reduce.failure import is_hopeless, is_same, signature_of
+from farm.hunt.reduce.search import launches_to_clear
+from farm.hunt.reduce.sighting import Sighting, rate_of, round_size
+from farm.hunt.trials import Trials
+from farm.models.surgery.cutting import Case, Part, cut, write_case
+from farm.models.surgery.graph import count_nodes
+from farm.results.records import Launch
+from farm.results.statistics import Rate
+from farm.runners.contract import Outcome
+from farm.runners.variant import Variant
+from farm.text import plural
+
+
+class OutOfLaunchesError(Exception):
+    """The budget is spent, the user interrupted, or no device is left."""
+
+
+class Judge:
+    def __init__(
+        self, trials: Trials, sighting: Sighting, scratch: Path, say: Callable[[str], None]
+    ) -> None:
+        self.rate = Rate(0, 0)  # over every model that is known to fail
+        self.devices: Sequence[str] | None = None
+        self._trials = trials
+        self._variant = sighting.variant
+        self._failure = sighting.launch
+        self._scratch = scratch
+        self._say = say
+        self._numbers = count(1)
+        self._clean: Counter[Part] = Counter()
+        self._hopeless: set[Part] = set()
+
+    def learn(self, launches: Sequence[Launch]) -> None:
+        """From now on, use only the devices on which these launches showed the failure."""
+        self.devices = sorted({each.device for each in launches if is_same(self._failure, each)})
+        self.rate = rate_of(self._failure, [e for e in launches if e.device in self.devices])
+
+    def case_of(self, part: Part) -> Case:
+        is_mismatch = self._failure.outcome is Outcome.MISMATCH
+        is_given = self._failure.details.get("reference") == "given"
+        return cut(part, every_output=is_mismatch, expected=is_given)
+
+    def variant_for(self, model: Path, name: str) -> Variant:
+        """It takes its one data set from beside the model."""
+        return replace(
+            self._variant,
+            name=f"{self._variant.name}/{name}",
+            model=model,
+            inputs=(),
+            dims={},
+            data_sets=1,
+            cycle_data_sets=False,
+            edge_values=False,
+        )
+
+    @contextmanager
+    def staged(self, case: Case) -> Iterator[Variant]:
+        """A candidate can be as large as the model, so none is kept, here or on a device."""
+        name = f"candidate-{next(self._numbers)}"
+        variant = self.variant_for(write_case(case, self._scratch / name), name)
+        try:
+            yield variant
+        finally:
+            self._trials.discard(variant)
+            shutil.rmtree(self._scratch / name, ignore_errors=True)
+
+    def launch(self, variant: Variant, launches: int) -> list[Launch]:
+        return self._trials.launch(variant, launches, self.devices, partial(is_same, self._failure))
+
+    def fails(self, part: Part, miss: float, step: str) -> bool:
+        needed = launches_to_clear(self.rate, miss) - self._clean[part]
+        if part in self._hopeless or needed <= 0:
+            return False
+        if self._trials.is_over:
+            raise OutOfLaunchesError
+        try:
+            case = self.case_of(part)
+            with self.staged(case) as variant:
+                launches = self._try(variant, needed)
+        except InputError as error:
+            self._hopeless.add(part)
+            self._say(f"{step}: {plural(len(part.places), 'node')}: cannot run. {error.problem}")
+            return False
+        rate = rate_of(self._failure, launches) + Rate(0, self._clean[part])
+        self._say(f"{step}: {plural(count_nodes(case.model), 'node')}: {_told(rate, launches)}")
+        if rate.failures:
+            self.rate += rate
+        elif any(is_hopeless(self._failure, launch) for launch in launches):
+            self._hopeless.add(part)
+        self._clean[part] = rate.launches - rate.failures
+        return rate.failures > 0
+
+    def _try(self, variant: Variant, needed: int) -> list[Launch]:
+        failure = self._failure
+        launches: list[Launch] = []
+        while len(launches) < needed:
+            size = max(round_size(failure, self.rate), len(self.devices or ()))
+            more = self.launch(variant, min(size, needed - len(launches)))
+            if not more:
+                raise OutOfLaunchesError
+            launches += [launch for launch in more if launch.outcome.ran]
+            if any(is_same(failure, each) or is_hopeless(failure, each) for each in launches):
+                break
+        return launches
+
+
+def _told(rate: Rate, launches: Sequence[Launch]) -> str:
+    if rate.failures:
+        return f"still fails ({rate.failures} in {rate.launches})"
+    other = next((each for each in launches if each.outcome.is_workload_failure), None)
+    if other:
+        return f"fails in another way: {signature_of(other)[:160]}"
+    return f"passes ({plural(rate.launches, 'launch')})"

@@ -1,0 +1,78 @@
+"""The closing account of `farm reduce`."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from farm.reports.tables import plain, print_wrapped
+from farm.reports.wording import rate_text
+from farm.results.records import Results
+from farm.results.statistics import Rate
+from farm.text import plural
+
+if TYPE_CHECKING:
+    from farm.hunt.reduce.records import Reduction
+
+_MOST_NAMED = 8
+_WHY_STOPPED = {
+    "budget": "The budget is spent. To go on, reduce this model.",
+    "interrupted": "It was interrupted. To go on, reduce this model.",
+    "no device": "No device that shows the failure is left. To go on, reduce this model.",
+    "not repeated": "The failure did not come with one data set alone, so nothing was cut.",
+    "not confirmed": "This model failed during the search, but not in the last launches. "
+    "If it is a hang, it may only be slow.",
+}
+
+
+def print_reduction(console: Console, reduction: "Reduction", results: Results) -> None:
+    if reduction.model is None:
+        print_wrapped(console, _why_nothing(results), "bold")
+        print_wrapped(console, str(reduction.evidence), label="Evidence   ")
+        return
+    before, after = reduction.nodes_before or 0, reduction.nodes_after or 0
+    verdict = f"Reduced {before:,} nodes to {after:,}" if after < before else "Cut no node"
+    print_wrapped(console, f"{verdict} in {plural(reduction.launches, 'launch')}.", "bold")
+    if reduction.stopped:
+        print_wrapped(console, _WHY_STOPPED[reduction.stopped], "yellow")
+    for label, text in _facts(reduction):
+        print_wrapped(console, text, label=f"{label:<11}")
+    console.print(plain(f"{'Reproduce':<11}{shlex.join(reduction.command)}"), soft_wrap=True)
+
+
+def _facts(reduction: "Reduction") -> Iterator[tuple[str, str]]:
+    yield "Failure", str(reduction.signature)
+    yield "Devices", ", ".join(reduction.devices)
+    for label, rate in (("Before", reduction.rate_before), ("After", reduction.rate_after)):
+        if rate:
+            yield label, rate_text(rate)
+    yield "Nodes", _some([f"{count} {name}" for name, count in reduction.operators.items()])
+    shapes = reduction.inputs.items()
+    yield (
+        "Inputs",
+        _some([name if shape is None else f"{name} {list(shape)}" for name, shape in shapes]),
+    )
+    if generated := reduction.generated:
+        operators = ", ".join(sorted(set(generated.values())))
+        yield "Generated", f"{_some(list(generated))}, because the host cannot run {operators}"
+    yield "Model", str(reduction.model)
+    yield "Evidence", str(reduction.evidence)
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _why_nothing(results: Results) -> str:
+    ran = [launch for launch in results.launches if launch.outcome.ran]
+    if not ran:
+        reasons = (f"{launch.device}: {launch.reason}" for launch in results.launches)
+        return "\n".join(["Nothing ran, so there is nothing to reduce.", *reasons])
+    bound = rate_text(Rate(0, len(ran)))
+    if failures := [launch for launch in ran if launch.outcome.is_workload_failure]:
+        seen = (launch.crash.signature if launch.crash else launch.reason for launch in failures)
+        names = _some(list(dict.fromkeys(map(str, seen))))
+        return f"The failure to reduce did not come ({bound}). Others did: {names}"
+    return f"Nothing failed ({bound}), so there is nothing to reduce. Try more --launches."
