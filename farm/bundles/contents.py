@@ -1,0 +1,145 @@
+"""The very files of one launch, and the job that runs them from inside a bundle."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from farm.bundles.manifest import DATA, INPUTS, MODEL, PROGRAM, PUSH, File, Kind, Workload
+from farm.devices.identity import Device
+from farm.engine.digests import digest_of
+from farm.engine.payload import Payload, Recipe, elf_facts, pushed_entries
+from farm.errors import FarmError, InputError
+from farm.native.ndk import find_ndk
+from farm.results.records import Launch, RunFacts
+from farm.runners.catalog import prepare_runner
+from farm.runners.variant import Variant
+
+_MODEL_SUFFIXES = (".onnx", ".ort", ".onnx_data", ".onnx.data", ".tflite", ".mnn", ".gguf")
+_REPORT_ONLY = "Put the run's files back, or pack the report and the stack alone: --report-only."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    workload: Workload
+    files: tuple[File, ...]
+    sources: Mapping[str, Path]  # path in the bundle -> host file
+    recipe: Recipe
+    notes: tuple[str, ...]
+
+
+def gather(
+    facts: RunFacts,
+    launch: Launch,
+    device: Device,
+    leave_out: Collection[Kind],
+    say: Callable[[str], None],
+) -> Contents:
+    variant = next(variant for variant in facts.job.variants if variant.name == launch.variant)
+    try:
+        ndk = find_ndk(facts.job.ndk if facts.job.ndk and facts.job.ndk.exists() else None)
+        pushed = pushed_entries(variant.push)
+        payload = Payload(prepare_runner(variant, ndk, say), pushed, device, "bundle")
+        recipe = payload.recipe(launch.index)
+    except FarmError as error:
+        raise InputError(
+            f"The files of the launch cannot be gathered. {error.problem}", _REPORT_ONLY
+        ) from error
+    runner, program = payload.runner, payload.program
+    data_set = next((each for each in runner.data_sets if each.name == recipe.data_set), None)
+    folders = {
+        PROGRAM: program.files,
+        MODEL: runner.model_files,
+        f"{INPUTS}/{recipe.data_set}": data_set.files if data_set else {},
+        DATA: program.data,
+        PUSH: {name: path for entry in pushed.values() for name, path in entry.files.items()},
+    }
+    sources = {
+        f"{folder}/{name}": path
+        for folder, files in folders.items()
+        for name, path in files.items()
+    }
+    files = [_describe(path, source, facts) for path, source in sources.items()]
+    if variant.runner == "probe":
+        own = f"{PROGRAM}/{program.executable}"
+        files = [replace(file, kind="probe") if file.path == own else file for file in files]
+    # A pushed copy of what is left out must not slip in.
+    secret = {file.sha256 for file in files if file.kind in leave_out and file.size}
+    return Contents(
+        workload=_workload(facts, payload, sources, tuple(pushed)),
+        files=tuple(
+            replace(file, included=file.kind not in leave_out and file.sha256 not in secret)
+            for file in files
+        ),
+        sources=sources,
+        recipe=recipe,
+        notes=tuple(_differences(files, facts, variant, program.left_to_device)),
+    )
+
+
+def _describe(path: str, source: Path, facts: RunFacts) -> File:
+    digest = digest_of(source)
+    # Generated files may have been made again, in another folder of the cache.
+    then = facts.files.get(str(source))
+    is_same = digest.sha256 == then if then else digest.sha256 in facts.files.values()
+    return File(
+        path=path,
+        kind=_kind(path, source),
+        size=digest.size,
+        sha256=digest.sha256,
+        changed=bool(facts.files) and not is_same,
+    )
+
+
+def _kind(path: str, source: Path) -> Kind:
+    if path.startswith((f"{INPUTS}/", f"{DATA}/")):
+        return "input"
+    if path.startswith(f"{MODEL}/") or path.lower().endswith(_MODEL_SUFFIXES):
+        return "model"
+    return "binary" if path.startswith(f"{PROGRAM}/") or elf_facts(source) else "other"
+
+
+def _workload(
+    facts: RunFacts, payload: Payload, sources: Collection[str], pushed: tuple[str, ...]
+) -> Workload:
+    runner, job = payload.runner, facts.job
+    variant, is_probe = runner.variant, runner.variant.runner == "probe"
+    inputs = (
+        str(PurePosixPath(path).parent)
+        for path in sources
+        if path.endswith("/input_0.pb") and path.startswith((f"{INPUTS}/", f"{DATA}/"))
+    )
+    bare = replace(variant, model=None, binaries=(), qnn=None, inputs=(), push=(), ort=None)
+    is_published = variant.ort is not None and not Path(variant.ort).is_absolute()
+    return Workload(
+        # The inputs come along as they were, so none is generated again.
+        variant=replace(bare, data_sets=1, edge_values=False),
+        model=f"{MODEL}/{runner.model_name}" if runner.model_name else None,
+        executable=None if is_probe else f"{PROGRAM}/{payload.program.executable}",
+        runtime=f"{PROGRAM}/{_runtime_name(payload)}" if is_probe else None,
+        runtime_release=variant.ort if is_published else None,
+        inputs=tuple(inputs),
+        push=tuple(f"{PUSH}/{name}" for name in pushed),
+        timeout=job.timeout,
+        pin_big_cores=job.pin_big_cores,
+        fixed_performance=job.fixed_performance,
+    )
+
+
+def _runtime_name(payload: Payload) -> str:
+    arguments = payload.recipe(0).command.arguments
+    return PurePosixPath(arguments[arguments.index("--library") + 1]).name
+
+
+def _differences(
+    files: list[File], facts: RunFacts, variant: Variant, libraries_not_found: Collection[str]
+) -> Iterator[str]:
+    if not facts.files:
+        yield "The run recorded no hashes, so its files may have changed unnoticed."
+    for file in files:
+        if file.changed:
+            yield f"{file.path} has changed since the run: the failing launch had another."
+    folders = [*variant.push, *filter(None, [variant.model])]
+    for path in map(Path, facts.files):
+        was_used = path.name in libraries_not_found or any(map(path.is_relative_to, folders))
+        if was_used and not path.exists():
+            yield f"{path.name} was pushed by the run, but has gone since and is missing here."

@@ -1,0 +1,116 @@
+"""`farm bundle`: one failure of a run, as a zip file."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shlex import quote
+
+from farm import __version__
+from farm.bundles.archive import MOST_BYTES, MOST_MEMBERS, write_archive
+from farm.bundles.choosing import Choice, choose
+from farm.bundles.contents import Contents, gather
+from farm.bundles.manifest import MANIFEST, Kind, Manifest
+from farm.bundles.names import flaw_among
+from farm.bundles.privacy import Scrubber
+from farm.bundles.report import bug_report, own_evidence, stack_file
+from farm.bundles.script import plain_scripts
+from farm.errors import InputError
+from farm.job.writing import job_file_text
+from farm.reports.wording import size
+from farm.results.documents import fields_of, to_json
+from farm.results.records import Results
+from farm.results.run_folder import RunFolder
+from farm.text import file_name
+
+
+@dataclass(frozen=True)
+class Packed:
+    path: Path
+    manifest: Manifest
+    documents: tuple[str, ...]  # what it holds besides the manifest's files
+
+
+def pack(
+    run: Path,
+    out: Path | None = None,
+    *,
+    signature: str | None = None,
+    launch: str | None = None,
+    leave_out: Collection[Kind] = (),
+    report_only: bool = False,
+    say: Callable[[str], None] = lambda _: None,
+) -> Packed:
+    results = RunFolder.open(run).results()
+    facts, choice = results.run, choose(results, signature, launch)
+    out = _destination(out, results, choice)
+    device = next(device for device in facts.devices if device.name == choice.launch.device)
+    contents = None if report_only else gather(facts, choice.launch, device, leave_out, say)
+    scrubber = Scrubber(facts, device.name)
+    manifest = Manifest(
+        farm_version=__version__,
+        signature=scrubber.text(choice.signature),
+        rate=choice.rate,
+        launch=scrubber.launch(choice.launch),
+        device=scrubber.device(device),
+        workload=None,
+    )
+    texts = {name: scrubber.text(text) for name, text in own_evidence(choice.launch, run).items()}
+    if manifest.launch.crash and manifest.launch.crash.frames:
+        texts["stack.txt"] = stack_file(manifest.launch.crash)
+    sources: dict[str, Path] = {}
+    if contents:
+        manifest = _with_contents(manifest, contents)
+        sources = {
+            file.path: contents.sources[file.path] for file in manifest.files if file.included
+        }
+        texts |= plain_scripts(manifest, contents) | {"job.yaml": _job_file(manifest)}
+    texts = {
+        MANIFEST: to_json(fields_of(manifest), indent=2) + "\n",
+        "report.md": bug_report(results, manifest, scrubber, quote(out.name)),
+        **texts,
+    }
+    documents = {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
+    _check_it_can_be_opened(manifest, len(documents), say)
+    write_archive(out, {**documents, **sources})
+    return Packed(out, manifest, tuple(documents))
+
+
+def _destination(out: Path | None, results: Results, choice: Choice) -> Path:
+    name = file_name(f"farm-{choice.launch.outcome}-{results.run.id}")
+    if out is None or out.is_dir():
+        folder = out or Path()
+        out, number = folder / f"{name}.zip", 1
+        while out.exists():
+            number += 1
+            out = folder / f"{name}-{number}.zip"
+    if out.exists():
+        raise InputError(f"{out} exists, and farm does not overwrite it.", "Give --out a new name.")
+    return out
+
+
+def _with_contents(manifest: Manifest, contents: Contents) -> Manifest:
+    variant = replace(contents.workload.variant, name=manifest.launch.variant)
+    workload = replace(contents.workload, variant=variant)
+    return replace(manifest, workload=workload, files=contents.files, notes=contents.notes)
+
+
+def _job_file(manifest: Manifest) -> str:
+    assert manifest.workload is not None
+    here = Path.cwd()
+    job = replace(manifest.workload.job_in(here), launches=manifest.launches_to_try)
+    return job_file_text(job, here)
+
+
+def _check_it_can_be_opened(manifest: Manifest, documents: int, say: Callable[[str], None]) -> None:
+    if flaw := flaw_among(file.path for file in manifest.files):
+        raise InputError(
+            f"A bundle must unpack on every host, but {flaw}.",
+            "Rename the file and run again, or pack the report alone: --report-only.",
+        )
+    if len(manifest.files) + documents > MOST_MEMBERS:
+        raise InputError(
+            f"The launch has {len(manifest.files):,} files, and the limit is {MOST_MEMBERS:,}.",
+            "Push fewer, or pack the report alone: --report-only.",
+        )
+    if sum(file.size for file in manifest.files if file.included) > MOST_BYTES:
+        say(f"The files are over {size(MOST_BYTES)}, so `farm replay` will need --max-size.")

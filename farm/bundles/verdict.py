@@ -1,0 +1,87 @@
+"""Whether a replay met the bundle's failure again."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from farm.bundles.manifest import Manifest
+from farm.bundles.privacy import without_homes
+from farm.crash.records import Crash
+from farm.crash.signature import signature_of
+from farm.devices.layout import ROOT
+from farm.results.problems import problems_of
+from farm.results.records import Launch
+from farm.results.statistics import Rate
+
+# These are named after a run, or after the set of files in them.
+_FARM_FOLDER = re.compile(rf"{ROOT}/\w+/[^/\s]+")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnDevice:
+    device: str
+    launches: int
+    failures: int  # with the bundle's signature
+    below: float | None  # with none of those: the one-sided 95% bound of their rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherFailure:
+    outcome: str
+    signature: str
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    reproduced: bool | None  # None when nothing ran
+    launches: int
+    devices: tuple[OnDevice, ...]
+    other_failures: tuple[OtherFailure, ...]
+
+
+def is_same_failure(launch: Launch, manifest: Manifest) -> bool:
+    recorded = manifest.launch
+    if launch.outcome is not recorded.outcome or not launch.outcome.is_workload_failure:
+        return False
+    if _plain(problems_of([launch])[0].signature) == _plain(manifest.signature):
+        return True
+    # Symbols on one side only, or another version's rules, word one stack in two ways.
+    if launch.crash and recorded.crash:
+        return _unsymbolized(launch.crash) == _unsymbolized(recorded.crash)
+    return False
+
+
+def _plain(signature: str) -> str:
+    return _FARM_FOLDER.sub("", without_homes(signature))
+
+
+def _unsymbolized(crash: Crash) -> str:
+    frames = (replace(frame, source=(), function_unreliable=False) for frame in crash.frames)
+    return _plain(signature_of(replace(crash, frames=tuple(frames))))
+
+
+def judge(launches: Sequence[Launch], manifest: Manifest) -> Verdict:
+    ran = [launch for launch in launches if launch.outcome.ran and not launch.bad_input]
+    same = {launch.key for launch in launches if is_same_failure(launch, manifest)}
+    ran += [launch for launch in launches if launch.bad_input and launch.key in same]
+    hits = Counter(device for device, _, _ in same)
+    others = problems_of(one for one in launches if one.outcome.ran and one.key not in same)
+    return Verdict(
+        reproduced=bool(same) if ran else None,
+        launches=len(ran),
+        devices=tuple(
+            OnDevice(
+                device=device,
+                launches=count,
+                failures=hits[device],
+                below=None if hits[device] else Rate(0, count).bounds[1],
+            )
+            for device, count in Counter(launch.device for launch in ran).items()
+        ),
+        other_failures=tuple(
+            OtherFailure(outcome=each.outcome, signature=each.signature, count=len(each.launches))
+            for each in others
+        ),
+    )

@@ -1,0 +1,124 @@
+"""`farm replay`"""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
+from farm.cli.output import JsonFlag, note
+from farm.errors import InputError
+from farm.text import log_safe, plural
+
+if TYPE_CHECKING:
+    from farm.bundles.manifest import Manifest
+    from farm.job.job import Job
+
+
+def replay(
+    bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="A file from `farm bundle`.")],
+    selector: SelectorOption = None,
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="The model, if it was left out. Repeatable."),
+    ] = None,
+    binary: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", help="A program, library or folder that was left out. Repeatable."
+        ),
+    ] = None,
+    ort: Annotated[
+        str | None, typer.Option(metavar="RELEASE", help="ONNX Runtime, if it was left out.")
+    ] = None,
+    launches: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1_000_000,
+            help="The most on each device. Default: enough for the recorded rate.",
+        ),
+    ] = None,
+    symbols: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Unstripped files, or a folder of them. Repeatable."),
+    ] = None,
+    ndk: Annotated[Path | None, typer.Option(metavar="DIR", help="The NDK to use.")] = None,
+    servers: ServersOption = None,
+    profiles: ProfilesOption = None,
+    max_size: Annotated[
+        int, typer.Option(metavar="MB", min=1, help="Refuse a bundle that unpacks to more.")
+    ] = 8000,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be pushed and run, and stop.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder. Default: farm-runs/<time>.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Run a bundle on your devices, and tell whether the same failure comes back.
+
+    The bundle's program runs on the devices with the rights of `adb shell`.
+    """
+    from farm.bundles.archive import open_archive
+    from farm.bundles.opening import job_of, read_manifest, unpack
+    from farm.bundles.supplying import supply
+    from farm.bundles.wording import bundle_lines
+
+    with open_archive(bundle, max_size * 10**6) as archive:
+        manifest = read_manifest(archive)
+        _tell("\n".join([f"{bundle} holds:", *bundle_lines(manifest)]))
+        if manifest.workload is None:
+            raise InputError("The bundle holds only a report.", "Unzip it, and read report.md.")
+        folder = unpack(archive, manifest, supply(manifest, model or (), binary or (), ort, note))
+    job = replace(
+        job_of(manifest.workload, folder, _tell),
+        devices=selector,
+        launches=launches or manifest.launches_to_try,
+        servers=tuple(servers or ()),
+        profiles=tuple(path.absolute() for path in profiles or ()),
+        symbols=tuple(path.absolute() for path in symbols or ()),
+        ndk=ndk and ndk.absolute(),
+    )
+    if dry_run:
+        from farm.cli.running import show_plan
+
+        show_plan(job, json=json)
+    else:
+        _run(job, manifest, out, json)
+
+
+def _tell(text: str) -> None:
+    note(log_safe(text))
+
+
+def _run(job: "Job", manifest: "Manifest", out: Path | None, json: bool) -> None:
+    from farm.bundles.verdict import is_same_failure, judge
+    from farm.bundles.wording import verdict_lines
+    from farm.cli.hunting import hunting
+    from farm.hunt.budget import Budget
+    from farm.reports.delivery import Delivery
+    from farm.results.documents import fields_of, to_json
+
+    count = job.launches or 1
+    note(f"Running it with the rights of `adb shell`: up to {plural(count, 'launch')} a device.")
+    with hunting(job, out, Budget(), Delivery()) as trials:
+        is_same = partial(is_same_failure, manifest=manifest)
+        trials.launch(job.variants[0], count * len(trials.run.devices), until=is_same)
+    results, folder = trials.run.results, trials.run.folder.path
+    verdict = judge(results.launches, manifest)
+    for launch in results.launches:
+        if not launch.outcome.ran:
+            _tell(f"{launch.device}: {launch.outcome}. {launch.reason} {launch.remedy or ''}")
+    if json:
+        recorded = {"outcome": manifest.launch.outcome, "signature": manifest.signature}
+        ending = {"run": folder, "exit_code": int(results.exit_code)}
+        print(to_json(recorded | fields_of(verdict) | ending, indent=2))
+    else:
+        lines = verdict_lines(verdict, manifest, results.run.devices)
+        print(log_safe("\n".join([*lines, f"Stacks and logs: {folder / 'report.html'}"])))
+    raise typer.Exit(results.exit_code)
