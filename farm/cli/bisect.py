@@ -1,0 +1,57 @@
+"""`farm bisect`"""
+
+from dataclasses import astuple, replace
+
+import typer
+
+from farm.cli.answers import ConfidenceOption, LikeOption, check_confidence, hand_over, patience_of
+from farm.cli.hunting import BudgetOption, hunting
+from farm.cli.job_options import JobCommand, Request, with_job_options
+from farm.cli.output import JsonFlag, note
+from farm.text import log_safe
+
+COMMAND_CLASS = JobCommand
+
+_MOST_LAUNCHES = 10_000
+
+
+@with_job_options
+def bisect(
+    request: Request,
+    like: LikeOption = None,
+    confidence: ConfidenceOption = 0.95,
+    budget: BudgetOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Find the build in which a failure began or was fixed, however rare it is.
+
+    Name the builds oldest first: repeat --ort or --binary, or give a range of published versions,
+    as in --ort 1.19.0..1.27.0. --launches is how often both ends must run clean on each device
+    for the answer to be that nothing fails.
+    """
+    from farm.hunt.bisect import Bisector
+    from farm.hunt.budget import Budget, parse_budget
+    from farm.hunt.builds import first_usable, list_builds
+    from farm.hunt.likeness import read_report
+    from farm.reports.bisection import print_bisection
+
+    check_confidence(confidence)
+    limit = parse_budget(budget or (), Budget(launches=_MOST_LAUNCHES))
+    job = request.job
+    report = read_report(like, job, note) if like else None
+    releases, binaries = (list(map(astuple, each)) for each in (request.releases, request.binaries))
+    builds = list_builds(job, releases, binaries, note)
+    job = replace(job, variants=first_usable(builds, job, note))
+    with hunting(job, request.out, limit, request.delivery) as trials:
+        bisector = Bisector(
+            trials,
+            builds,
+            confidence=confidence,
+            patience=patience_of(request, confidence),
+            report=report,
+            say=lambda text: note(log_safe(text)),
+        )
+        bisector.search()
+    answer = bisector.answer(trials.run.results)
+    hand_over("bisect", answer, print_bisection, trials.run, request, json)
+    raise typer.Exit(answer.exit_code)

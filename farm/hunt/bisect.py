@@ -1,0 +1,247 @@
+"""`farm bisect`: launches builds until it is known where a failure began or was fixed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from farm.errors import ExitCode, InputError, LabError
+from farm.hunt.change_point import Ask, Direction, Hypothesis, Step, Tally, next_step
+from farm.hunt.likeness import Report, failure_name, is_same_failure, pick_sought
+from farm.hunt.trials import Trials
+from farm.results.records import Launch, Results
+from farm.results.statistics import Rate, fisher_greater
+from farm.runners.contract import Outcome, Phase
+from farm.runners.variant import Variant
+
+Kind = Literal["failure", "clean", "blocked", "unfit", "lost"]
+Ending = Literal["concluded", "interrupted", "budget", "untestable", "lab"]
+
+_PHASES = tuple(Phase)
+_TRIES = 3  # launches that all end too early, after which a build is skipped on that device
+_SUSPICIOUS = 0.002
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildRecord:
+    name: str
+    failures: int  # of the kind sought
+    launches: int  # that could have shown it, on the devices that have shown it
+    other_failures: dict[str, int]
+    skipped: str | None  # why it cannot be judged
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    change: Direction | None
+    before: str | None
+    after: str | None
+    confidence: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisection:
+    """The field names are those of `farm bisect --json`."""
+
+    change: Direction | None
+    before: str | None
+    after: str | None
+    confidence: float
+    launches: int
+    ending: Ending  # the answer is only the likeliest so far unless this is `concluded`
+    signature: str | None  # None when the failure never showed
+    skipped_between: tuple[str, ...]
+    alternatives: tuple[Candidate, ...]
+    devices: tuple[str, ...]  # those that showed the failure
+    builds: tuple[BuildRecord, ...]
+    notes: tuple[str, ...]
+    exit_code: ExitCode
+
+
+class Bisector:
+    def __init__(
+        self,
+        trials: Trials,
+        builds: Sequence[Variant],
+        *,
+        confidence: float,
+        patience: int,
+        report: Report | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self._trials, self._builds, self._report, self._say = trials, builds, report, say
+        self._confidence, self._patience = confidence, patience
+        self._devices = [device.name for device in trials.run.devices]
+        self._positions = {build.name: at for at, build in enumerate(builds)}
+        self._launches: list[Launch] = []
+        self._kinds: list[Kind] = []  # of each launch, given what is sought
+        self._sought: Launch | None = None
+        self._unprepared: dict[int, str] = {}
+        self._trouble: str | None = None
+        self._told: set[int] = set()
+
+    def search(self) -> None:
+        while (ask := self._step().ask) and not self._trials.is_over:
+            try:
+                self._launch(ask)
+            except InputError as error:
+                self._unprepared[ask.build] = error.problem
+            except LabError as error:
+                self._trouble = str(error)
+                return
+
+    def _step(self) -> Step:
+        return next_step(self._tally(), self._confidence, self._patience)
+
+    def _launch(self, ask: Ask) -> None:
+        build, devices = self._builds[ask.build], [self._devices[at] for at in ask.devices]
+        if ask.build not in self._told:
+            self._told.add(ask.build)
+            self._say(f"Trying {build.name}")
+        ended = self._trials.launch(build, ask.count * len(devices), devices)
+        if not ended and not self._trials.is_over:
+            raise LabError(f"No device would launch {build.name}.")
+        self._launches += ended
+        # An error while starting up is how a build says that it cannot run the model.
+        sought = pick_sought([one for one in self._launches if not _refused(one)], self._report)
+        if sought and sought is not self._sought:
+            self._say(f"Seeking: {failure_name(sought)}")
+            self._sought, self._kinds = sought, []
+        self._kinds += map(self._kind, self._launches[len(self._kinds) :])
+
+    def _kind(self, launch: Launch) -> Kind:
+        sought = self._sought
+        if launch.outcome is Outcome.LOST:
+            return "lost"
+        if launch.outcome is Outcome.SKIPPED or launch.bad_input:
+            return "unfit"
+        if launch.outcome is Outcome.PASSED:
+            return "clean"
+        if sought is None:
+            return "blocked" if _refused(launch) else "clean"
+        if is_same_failure(sought, launch) or (self._report and self._report.fits(launch)):
+            return "failure"
+        if launch.outcome is Outcome.FALLBACK:
+            return "blocked"
+        # To fail in another way counts as clean, if it came as far.
+        if launch.phase and sought.phase:
+            is_early = _PHASES.index(launch.phase) < _PHASES.index(sought.phase)
+            return "blocked" if is_early else "clean"
+        return "clean"
+
+    def _tally(self) -> Tally:
+        tally = Tally.empty(len(self._devices), len(self._builds))
+        tally.unable[:, list(self._unprepared)] = True
+        blocked: Counter[tuple[int, int]] = Counter()
+        for launch, kind in zip(self._launches, self._kinds, strict=True):
+            place = self._devices.index(launch.device), self._positions[launch.variant]
+            if kind == "failure":
+                tally.failures[place] += 1
+            elif kind == "clean":
+                tally.clean[place] += 1
+            elif kind == "blocked":
+                blocked[place] += 1
+            elif kind == "unfit":
+                tally.unable[place] = True
+            else:
+                tally.lost[place[0]] = True
+        for place, count in blocked.items():
+            tally.unable[place] |= count >= _TRIES * (
+                1 + tally.failures[place] + tally.clean[place]
+            )
+        return tally
+
+    def answer(self, results: Results) -> Bisection:
+        """What is known, however the search ended."""
+        tally, step = self._tally(), self._step()
+        best, *others = step.leading or (Hypothesis(chance=0.0),)
+        records = tuple(self._records(tally))
+        ending = self._ending(step, tally, results)
+        between = records[best.before + 1 : best.after] if best.before is not None else ()
+        affected = tally.failures.any(axis=1)
+        return Bisection(
+            **vars(self._candidate(best)),
+            launches=self._trials.spent,
+            ending=ending,
+            signature=self._sought and failure_name(self._sought),
+            skipped_between=tuple(record.name for record in between),
+            alternatives=tuple(self._candidate(one) for one in others if one.chance >= 0.01),
+            devices=tuple(name for name, hit in zip(self._devices, affected, strict=True) if hit),
+            builds=records,
+            notes=tuple(self._notes(best, records, tally)),
+            exit_code=self._exit_code(ending, results),
+        )
+
+    def _candidate(self, hypothesis: Hypothesis) -> Candidate:
+        before, after = (
+            None if at is None else self._builds[at].name
+            for at in (hypothesis.before, hypothesis.after)
+        )
+        chance = int(hypothesis.chance * 1e4 + 1e-6) / 1e4
+        return Candidate(change=hypothesis.change, before=before, after=after, confidence=chance)
+
+    def _ending(self, step: Step, tally: Tally, results: Results) -> Ending:
+        # A device that is out of reach may be the one that would have shown the failure.
+        has_gap = tally.lost.any() or bool(results.run.unreachable)
+        if step.concluded and (self._sought or not has_gap):
+            return "concluded"
+        if not results.run.finished:
+            return "interrupted"
+        if step.ask and not self._trouble:
+            return "budget"
+        return "lab" if has_gap or self._trouble else "untestable"
+
+    def _exit_code(self, ending: Ending, results: Results) -> ExitCode:
+        if ending == "concluded":
+            return ExitCode.PASSED
+        if ending == "interrupted":
+            return ExitCode.INTERRUPTED
+        if self._sought:
+            return ExitCode.WORKLOAD_FAILED
+        if ending == "untestable" and self._unprepared:
+            return ExitCode.BAD_INPUT
+        return results.exit_code or ExitCode.LAB_FAILED
+
+    def _records(self, tally: Tally) -> Iterator[BuildRecord]:
+        other: dict[str, Counter[str]] = defaultdict(Counter)
+        obstacles: dict[str, str] = {}
+        affected = tally.failures.any(axis=1) | (self._sought is None)
+        for launch, kind in zip(self._launches, self._kinds, strict=True):
+            if kind in ("blocked", "unfit") and affected[self._devices.index(launch.device)]:
+                why = failure_name(launch) if launch.crash else launch.reason
+                obstacles.setdefault(launch.variant, why or launch.outcome)
+            if kind != "failure" and launch.outcome.is_workload_failure:
+                other[launch.variant][failure_name(launch)] += 1
+        testable = set(tally.testable)
+        for at, build in enumerate(self._builds):
+            obstacle = self._unprepared.get(at) or obstacles.get(build.name)
+            yield BuildRecord(
+                name=build.name,
+                failures=int(tally.failures[:, at].sum()),
+                launches=int((tally.failures + tally.clean)[affected, at].sum()),
+                other_failures=dict(other[build.name].most_common()),
+                skipped=None if at in testable else obstacle,
+            )
+
+    def _notes(
+        self, best: Hypothesis, records: Sequence[BuildRecord], tally: Tally
+    ) -> Iterator[str]:
+        if self._trouble:
+            yield self._trouble
+        yield from dict.fromkeys(
+            f"{launch.device} was lost: {launch.reason}"
+            for launch in self._launches
+            if launch.outcome is Outcome.LOST
+        )
+        shown = [Rate(one.failures, one.launches) for one in records if one.failures]
+        failing = records[: best.after] if best.change == "fixed" else records[best.after :]
+        for record in failing:
+            clean = Rate(0, record.launches)
+            if not record.failures and fisher_greater(sum(shown, Rate(0, 0)), clean) < _SUSPICIOUS:
+                yield f"{record.name} never showed it either, so there may be a second change."
+        if not self._sought and not tally.failures.any() and self._report:
+            yield f"No launch failed like the report: {self._report.signature}"
+
+
+def _refused(launch: Launch) -> bool:
+    return launch.outcome is Outcome.ERROR and launch.phase is Phase.STARTUP

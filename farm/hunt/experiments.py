@@ -1,0 +1,141 @@
+"""The changes that `farm repro` tries, each to one thing, or why one would change nothing."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from farm.runners.variant import Variant
+
+_STOCK_RUNNERS = ("perf_test", "probe")
+_CACHING_RUNNERS = ("exec", "mace", "tflite", "llama")
+_CPU_BACKENDS = ("cpu", "xnnpack")
+_CHECKER = "malloc-debug"  # the one that most phones have
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    factor: str
+    label: str
+    variant: Variant | None = None
+    why_not: str | None = None  # there is no variant
+
+
+def changes_to(subject: Variant, others: Sequence[Variant], ort: str | None) -> list[Change]:
+    """`others` are the job's variants, and `ort` is a release to set beside the user's program."""
+    stock = _stock_source(others, ort)
+    cache = "warm" if subject.kernel_cache == "cold" else "cold"
+    rows: list[tuple[str, str, Callable[[Variant], Fields | str]]] = [
+        ("runner", f"stock runner{f' ({stock.runner})' if stock else ''}", _StockRunner(stock)),
+        ("backend", "CPU backend", _on_the_cpu),
+        ("threads", "one thread", _one_thread),
+        ("optimization", "optimization off", _unoptimized),
+        ("arena", "arena off", _without_arena),
+        ("kernel_cache", f"{cache} kernel cache", _other_cache),
+        ("memcheck", "no memory checker" if subject.memcheck else _CHECKER, _other_checker),
+    ]
+    changes = []
+    for factor, label, alter in rows:
+        if isinstance(fields := alter(subject), str):
+            changes.append(Change(factor=factor, label=label, why_not=fields))
+        else:
+            variant = replace(subject, name=f"{subject.name}/{label}", **fields)
+            changes.append(Change(factor=factor, label=label, variant=variant))
+    return changes
+
+
+def _stock_source(others: Sequence[Variant], ort: str | None) -> Variant | None:
+    if ort:
+        return Variant(name="", runner="probe", ort=ort)
+    if listed := next((one for one in others if one.runner in _STOCK_RUNNERS), None):
+        return listed
+    if binary := os.environ.get("FARM_PERF_TEST"):
+        return Variant(name="", binaries=(Path(binary).expanduser().absolute(),))
+    return None
+
+
+@dataclass(frozen=True)
+class _StockRunner:
+    source: Variant | None
+
+    def __call__(self, subject: Variant) -> Fields | str:
+        source = self.source
+        if subject.runner != "exec":
+            return f"{subject.runner} is a stock runner already."
+        if subject.model is None or subject.model.suffix.lower() not in (".onnx", ".ort"):
+            return "The job names no ONNX model for a stock runner to run."
+        if source is None:
+            return "There is none: give --ort VERSION, or set $FARM_PERF_TEST."
+        return {
+            "runner": source.runner,
+            "binaries": source.binaries,
+            "ort": source.ort,
+            "arguments": source.arguments,
+            "push": tuple(dict.fromkeys((*subject.push, *source.push))),
+            "env": {**source.env, **subject.env},
+            "progress_pattern": None,
+            "latency_pattern": None,
+        }
+
+
+def _on_the_cpu(subject: Variant) -> Fields | str:
+    if subject.runner == "exec" and not _passes_on(subject, "ep"):
+        return "The program chooses its own backend: put {ep} in its arguments."
+    if subject.ep == "cpu":
+        return "It runs on the CPU already."
+    return {"ep": "cpu", "ep_options": {}, "qnn": None}
+
+
+def _one_thread(subject: Variant) -> Fields | str:
+    if subject.runner == "exec" and not _passes_on(subject, "threads"):
+        return "The program chooses its own threads: put {threads} in its arguments."
+    if subject.threads == 1:
+        return "It has one thread already."
+    return _overridden(subject, "-x") or {"threads": 1}
+
+
+def _unoptimized(subject: Variant) -> Fields | str:
+    if subject.runner not in _STOCK_RUNNERS:
+        return "farm sets that only in perf_test and the probe."
+    if subject.optimization == "off":
+        return "It is off already."
+    if subject.model and subject.model.suffix.lower() == ".ort":
+        return "An .ort model was optimized when it was made."
+    return _overridden(subject, "-o") or {"optimization": "off"}
+
+
+def _without_arena(subject: Variant) -> Fields | str:
+    if subject.runner not in _STOCK_RUNNERS:
+        return "farm sets that only in perf_test and the probe."
+    if not subject.arena or subject.memcheck:
+        return "It is off already."
+    return _overridden(subject, "-A", "--no-arena") or {"arena": False}
+
+
+def _other_cache(subject: Variant) -> Fields | str:
+    if subject.ep in _CPU_BACKENDS:
+        return f"The backend {subject.ep} compiles no kernels."
+    if subject.runner not in _CACHING_RUNNERS:
+        return f"{subject.runner} keeps no kernel cache."
+    return {"kernel_cache": "warm" if subject.kernel_cache == "cold" else "cold"}
+
+
+def _other_checker(subject: Variant) -> Fields | str:
+    if subject.memcheck is None:
+        return {"memcheck": _CHECKER}
+    # A checker turns the arena off, and it must stay so.
+    return {"memcheck": None, "arena": subject.runner not in _STOCK_RUNNERS}
+
+
+def _passes_on(subject: Variant, placeholder: str) -> bool:
+    return any(f"{{{placeholder}}}" in word.replace("${", "") for word in subject.arguments)
+
+
+def _overridden(subject: Variant, *flags: str) -> str | None:
+    if subject.runner not in _STOCK_RUNNERS:
+        return None
+    given = (flag for flag in flags for word in subject.arguments if word.startswith(flag))
+    return next((f"{flag} after `--` would override it." for flag in given), None)

@@ -1,0 +1,151 @@
+"""Whether two failures are the same one, when builds and devices differ."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Self
+
+from farm.crash.frames import library_name
+from farm.crash.names import short_name
+from farm.crash.records import Crash, Frame
+from farm.crash.signature import signature_of, signature_rules
+from farm.engine.statuses import FATAL_SIGNALS
+from farm.errors import InputError
+from farm.job.job import Job
+from farm.results.problems import problems_of
+from farm.results.records import Launch
+from farm.runners.contract import Outcome
+
+_PROGRAM = "<program>"  # its file may have another name in each build
+_RELEASE_IN_NAME = re.compile(r"[-_.]?v?[0-9][0-9.]*(?=\.so)|(?<=\.so)[.0-9]+$")
+_DEPTH = 3
+_SAME_MESSAGE = 0.7
+_CLEAN_FAILURES = (Outcome.ERROR, Outcome.FALLBACK)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """Where a crash happened, without the offsets that every build changes."""
+
+    signal: str | None
+    library: str | None = None
+    names: tuple[str | None, ...] = ()  # of the first frames, callee first
+
+    @classmethod
+    def of(cls, crash: Crash, program: str | None = None) -> Self:
+        rules = signature_rules()
+        frames = [
+            (library, name)
+            for library, name in ((library_name(f.library), _name(f)) for f in crash.frames)
+            if (library or name)
+            and not rules.skip_libraries.fullmatch(library)
+            and not rules.skip_functions.fullmatch(name or "")
+        ]
+        library = frames[0][0] if frames else ""
+        is_program = library in map(library_name, filter(None, (program, crash.process_name)))
+        return cls(
+            signal=crash.signal,
+            library=_PROGRAM if is_program else _RELEASE_IN_NAME.sub("", library) or None,
+            names=tuple(name for _, name in frames[:_DEPTH]),
+        )
+
+    @property
+    def top(self) -> str | None:
+        return self.names[0] if self.names else None
+
+    def is_same(self, other: Self) -> bool:
+        if self.signal != other.signal:
+            return False
+        if self.top and other.top:
+            return self.top == other.top or self._is_inlined(other) or other._is_inlined(self)
+        return self.library == other.library or None in (self.library, other.library)
+
+    def resembles(self, other: Self) -> bool:
+        """For a report from another app, ABI and driver. Sanitizers and debuggers omit much."""
+        signals = {self.signal, other.signal} - {None}
+        if len(signals) > 1 and signals != {"SIGSEGV", "SIGBUS"}:
+            return False
+        if set(self.names) & set(other.names) - {None, "main"}:
+            return True
+        if self.library == other.library and self.library:
+            is_driver = signature_rules().driver_libraries.fullmatch(self.library)
+            return bool(is_driver) or None in (self.top, other.top) or self.top == other.top
+        return not self.names or not other.names
+
+    def _is_inlined(self, other: Self) -> bool:
+        """One build has a frame for the function at fault, and the other has only its callers."""
+        callers = self.names[1:]
+        return len(callers) > 1 and all(callers) and other.names[: len(callers)] == callers
+
+
+@dataclass(frozen=True)
+class Report:
+    """The crash in a file that the user pasted."""
+
+    signature: str
+    site: Site
+
+    def fits(self, launch: Launch) -> bool:
+        return launch.outcome is Outcome.CRASHED and self.site.resembles(_site(launch))
+
+
+def read_report(path: Path, job: Job, say: Callable[[str], None]) -> Report:
+    from farm.crash.triage import triage
+
+    found = triage(path, symbols=job.symbols, ndk=job.ndk, symbolizer=job.symbolizer)
+    crashes = found.crashes or tuple(Crash(signal=one.signal) for one in found.fatal_signals)
+    if not crashes:
+        raise InputError(
+            f"--like {path} holds no crash report.",
+            "Give a tombstone, a logcat or a debugger's stack, or leave --like out.",
+        )
+    if len(found.groups) > 1:
+        say(f"{path} holds {len(found.groups)} different crashes. The most frequent is sought.")
+        crashes = tuple(one for one in crashes if one.signature == found.groups[0].signature)
+    return Report(crashes[0].signature or signature_of(crashes[0]), Site.of(crashes[0]))
+
+
+def pick_sought(launches: Sequence[Launch], report: Report | None) -> Launch | None:
+    """The first failure, though a clean error gives way to anything worse."""
+    if report:
+        return next(filter(report.fits, launches), None)
+    failures = [
+        launch
+        for launch in launches
+        if launch.outcome.is_workload_failure and not launch.bad_input and not launch.known
+    ]
+    return min(failures, key=lambda launch: launch.outcome in _CLEAN_FAILURES, default=None)
+
+
+def is_same_failure(one: Launch, other: Launch) -> bool:
+    if one.outcome is not other.outcome or one.bad_input != other.bad_input:
+        return False
+    if one.outcome is Outcome.CRASHED:
+        return _site(one).is_same(_site(other))
+    if one.outcome is Outcome.ERROR:
+        # Releases reword their messages, and move the source lines that these quote.
+        words = (failure_name(launch).split() for launch in (one, other))
+        is_alike = SequenceMatcher(None, *words).ratio() >= _SAME_MESSAGE
+        return is_alike and (one.phase, one.exit_status) == (other.phase, other.exit_status)
+    return True
+
+
+def failure_name(launch: Launch) -> str:
+    """As the run's reports call it."""
+    return problems_of([launch])[0].signature
+
+
+def _site(launch: Launch) -> Site:
+    if launch.crash:
+        return Site.of(launch.crash, launch.command[0] if launch.command else None)
+    return Site(signal=FATAL_SIGNALS.get(launch.exit_status or 0))
+
+
+def _name(frame: Frame) -> str | None:
+    printed = None if frame.function_unreliable else frame.function
+    found = frame.source[-1].function if frame.source else None
+    name = (printed or found) if frame.source_unverified else (found or printed)
+    is_usable = name and not signature_rules().scrambled_functions.fullmatch(name)
+    return short_name(name) if name and is_usable else None

@@ -1,0 +1,279 @@
+"""`farm repro`: finds a failure, measures it, and then changes one thing at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from farm.errors import ExitCode, FarmError
+from farm.hunt.experiments import Change, changes_to
+from farm.hunt.likeness import Report, failure_name, is_same_failure, pick_sought
+from farm.hunt.repro_records import Baseline, Experiment, Reproduction
+from farm.hunt.trials import Trials
+from farm.hunt.verdicts import ENOUGH_FAILURES, LEAST_CLEAN, Yardstick, fair_baseline
+from farm.results.analysis import Analysis
+from farm.results.contrast import Contrast, contrasts_of
+from farm.results.problems import Problem
+from farm.results.records import Launch, Results
+from farm.results.statistics import Rate
+from farm.runners.contract import Outcome, Phase
+from farm.runners.variant import Variant
+
+_MOST_PER_ASK = 16  # on each device
+_MEASURING_PATIENCE = 5  # times that of finding it
+_NONE = Rate(0, 0)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    change: Change
+    devices: tuple[str, ...]
+
+
+class Reproducer:
+    def __init__(
+        self,
+        trials: Trials,
+        variants: Sequence[Variant],
+        *,
+        confidence: float,
+        patience: int,
+        report: Report | None,
+        stock_ort: str | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self._trials, self._variants, self._report, self._say = trials, variants, report, say
+        self._confidence, self._patience, self._stock_ort = confidence, patience, stock_ort
+        self._launches: dict[str, list[Launch]] = defaultdict(list)  # by variant
+        self._sought: Launch | None = None
+        self._hits: set[object] = set()  # the keys of the launches that showed it
+        self._plan: list[_Trial] = []
+        self._refusals: dict[str, str] = {}
+        self._cut_short = False
+
+    def search(self) -> None:
+        self._find()
+        if self._sought is None:
+            return
+        subject = next(one for one in self._variants if one.name == self._sought.variant)
+        self._say(f"Found in {subject.name}: {failure_name(self._sought)}")
+        self._measure(subject)
+        self._plan = list(self._trials_of(subject))
+        for trial in self._plan:
+            self._carry_out(trial)
+
+    def _launch(self, variant: Variant, count: int, devices: Sequence[str]) -> list[Launch]:
+        ended = [] if self._trials.is_over else self._trials.launch(variant, count, devices)
+        self._cut_short |= self._trials.is_over and len(ended) < count
+        self._launches[variant.name] += ended
+        if self._sought is None:
+            self._sought = pick_sought(ended, self._report)
+        if self._sought:
+            self._hits.update(launch.key for launch in ended if self._is_sought(launch))
+        return ended
+
+    def _is_sought(self, launch: Launch) -> bool:
+        if self._report and self._report.fits(launch):
+            return True
+        return self._sought is not None and is_same_failure(self._sought, launch)
+
+    def _round(self, variant: Variant, done: int, most: int) -> int:
+        """The same number on every device, so that they can be compared. 0 when none ran."""
+        count = min(max(done // 2, 1), _MOST_PER_ASK, most - done)
+        devices = self._trials.devices_for(variant)
+        return count if devices and self._launch(variant, count * len(devices), devices) else 0
+
+    def _find(self) -> None:
+        done = 0
+        while done < self._patience:
+            counts = []
+            for variant in self._variants:
+                counts.append(self._round(variant, done, self._patience))
+                if self._sought:
+                    return
+            if not any(counts):
+                return
+            done += max(counts)
+
+    def _measure(self, subject: Variant) -> None:
+        # Half of a budget is kept for the experiments.
+        keep = (self._trials.left or 0) // 2
+        done = max(Counter(one.device for one in self._launches[subject.name]).values())
+        most = _MEASURING_PATIENCE * max(self._patience, LEAST_CLEAN)
+        while done < most and fair_baseline(self._rates().values()).failures < ENOUGH_FAILURES:
+            if (self._trials.left or 0) < keep or not (count := self._round(subject, done, most)):
+                return
+            done += count
+
+    def _trials_of(self, subject: Variant) -> Iterator[_Trial]:
+        rates = self._rates()
+        affected = tuple(name for name, rate in rates.items() if rate.failures)
+        for change in changes_to(subject, self._variants, self._stock_ort):
+            yield _Trial(change, affected)
+        for name in rates:
+            if name not in affected:
+                yield _Trial(Change(factor="device", label=f"on {name}", variant=subject), (name,))
+        if len(rates) == 1:
+            yield _Trial(Change(factor="device", label="another device", why_not=_ALONE), ())
+
+    def _carry_out(self, trial: _Trial) -> None:
+        variant, asked = trial.change.variant, 0
+        while variant:
+            devices = [name for name in self._trials.devices_for(variant) if name in trial.devices]
+            rate, others = self._counts(trial)
+            yardstick = self._yardstick(trial)
+            wanted = yardstick.launches_wanted(rate, len(others))
+            # Launches that fail in the job's other ways prove nothing, and must not go on for ever.
+            if not (devices and wanted) or asked > 4 * (wanted + rate.launches):
+                return
+            if not asked and not self._trials.is_over:
+                self._say(f"Trying: {trial.change.label}")
+            each = min(max(asked // len(devices), 1), _MOST_PER_ASK, -(-wanted // len(devices)))
+            try:
+                if not self._launch(variant, each * len(devices), devices):
+                    return
+            except FarmError as error:
+                self._refusals[variant.name] = error.problem
+                return
+            asked += each * len(devices)
+
+    def _rates(self) -> dict[str, Rate]:
+        """Of the unchanged job, on each device."""
+        assert self._sought
+        launches = self._launches[self._sought.variant]
+        return {
+            device.name: self._rate([one for one in launches if one.device == device.name])
+            for device in self._trials.run.devices
+        }
+
+    def _rate(self, launches: Sequence[Launch]) -> Rate:
+        """A launch that failed in another way may never have come as far, so it is not clean."""
+        hits = sum(launch.key in self._hits for launch in launches)
+        return Rate(hits, hits + sum(launch.outcome is Outcome.PASSED for launch in launches))
+
+    def _launches_of(self, trial: _Trial) -> list[Launch]:
+        variant = trial.change.variant
+        launches = self._launches[variant.name] if variant else []
+        return [launch for launch in launches if launch.device in trial.devices]
+
+    def _counts(self, trial: _Trial) -> tuple[Rate, list[Launch]]:
+        """Its rate, and its failures of kinds that the unchanged job did not show."""
+        assert self._sought
+        launches, affected = self._launches_of(trial), self._rates()
+        usual = {
+            failure_name(one): one
+            for one in self._others(self._launches[self._sought.variant])
+            if affected[one.device].failures
+        }
+        new = [
+            launch
+            for launch in self._others(launches)
+            if not any(is_same_failure(one, launch) for one in usual.values())
+        ]
+        return self._rate(launches), new
+
+    def _others(self, launches: Sequence[Launch]) -> list[Launch]:
+        failed = (one for one in launches if one.outcome.is_workload_failure and not one.bad_input)
+        return [launch for launch in failed if launch.key not in self._hits]
+
+    def _yardstick(self, trial: _Trial) -> Yardstick:
+        assert self._sought
+        rates = self._rates()
+        ran_on = {one.device for one in self._launches_of(trial) if one.outcome.ran}
+        if trial.change.factor == "device":
+            compared = [name for name in rates if name not in trial.devices]
+        else:
+            compared = list(ran_on or trial.devices)
+        # Launches take the data sets in turn, and it may strike only one of them.
+        turns = self._sought.index + 1 if self._sought.data_set else 0
+        tests = sum(each.change.variant is not None for each in self._plan)
+        return Yardstick(
+            baseline=fair_baseline(rates[name] for name in compared),
+            risk=(1 - self._confidence) / tests,
+            least=max(LEAST_CLEAN, turns * len(ran_on)),
+        )
+
+    def _experiment(self, trial: _Trial) -> Experiment:
+        change, launches = trial.change, self._launches_of(trial)
+        untried = Experiment(factor=change.factor, change=change.label, reason=change.why_not)
+        if change.variant is None:
+            return untried
+        rate, others = self._counts(trial)
+        cannot_start = all(_never_began(one) for one in others)
+        if not rate.launches and cannot_start:
+            reasons = (launch.reason for launch in launches)
+            reason = self._refusals.get(change.variant.name) or next(reasons, None)
+            return replace(untried, reason=reason or "The search ended before its turn.")
+        yardstick = self._yardstick(trial)
+        return replace(
+            untried,
+            verdict=yardstick.verdict(rate, len(others)),
+            variant=change.variant.name,
+            devices=tuple(dict.fromkeys(one.device for one in launches if one.outcome.ran)),
+            failures=rate.failures,
+            launches=rate.launches,
+            launches_needed=yardstick.needed,
+            other_failures=dict(Counter(map(failure_name, others)).most_common()),
+        )
+
+    def _baselines(self) -> Iterator[Baseline]:
+        for variant in self._variants:
+            if self._sought and variant.name != self._sought.variant:
+                continue
+            for device in self._trials.run.devices:
+                own = [one for one in self._launches[variant.name] if one.device == device.name]
+                rate = self._rate(own)
+                obstacles = (one.reason for one in own if one.bad_input or not one.outcome.ran)
+                yield Baseline(
+                    variant=variant.name,
+                    device=device.name,
+                    failures=rate.failures,
+                    launches=rate.launches,
+                    other_failures=dict(Counter(map(failure_name, self._others(own)))),
+                    reason=next(obstacles, None),
+                )
+
+    def answer(self, results: Results) -> Reproduction:
+        """What is known, however the search ended."""
+        sought, baselines = self._sought, tuple(self._baselines())
+        experiments = tuple(map(self._experiment, self._plan))
+        rates = [Rate(one.failures, one.launches) for one in baselines]
+        rate = sum((one for one in rates if one.failures or not sought), _NONE)
+        factors = (one.factor for one in experiments if one.verdict in ("gone", "rarer"))
+        is_finished = results.run.finished
+        return Reproduction(
+            reproduced=sought is not None,
+            signature=sought and failure_name(sought),
+            outcome=sought and sought.outcome,
+            variant=sought and sought.variant,
+            rate=rate,
+            factors=tuple(dict.fromkeys(factors)),
+            baselines=baselines,
+            experiments=experiments,
+            contrast=self._contrast(results),
+            like=self._report and self._report.signature,
+            confidence=self._confidence,
+            launches=self._trials.spent,
+            ending="interrupted"
+            if not is_finished
+            else "budget"
+            if self._cut_short
+            else "concluded",
+            exit_code=ExitCode.WORKLOAD_FAILED if sought and is_finished else results.exit_code,
+        )
+
+    def _contrast(self, results: Results) -> Contrast | None:
+        if (sought := self._sought) is None:
+            return None
+        hits = tuple(one for one in self._launches[sought.variant] if one.key in self._hits)
+        cells = [
+            cell for cell in Analysis(results).cells.values() if cell.variant == sought.variant
+        ]
+        problem = Problem(sought.outcome, failure_name(sought), hits)
+        return next(iter(contrasts_of(problem, cells, results.run)), None)
+
+
+_ALONE = "Only one device was selected."
+
+
+def _never_began(launch: Launch) -> bool:
+    return launch.outcome is Outcome.ERROR and launch.phase is Phase.STARTUP

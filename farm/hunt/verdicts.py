@@ -1,0 +1,54 @@
+"""What the counts of an experiment allow `farm repro` to say."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from farm.results.statistics import Rate, fisher_greater
+
+Verdict = Literal["gone", "rarer", "remains", "different", "unsure", "not_tried"]
+
+LEAST_CLEAN = 10  # even against a failure that strikes every launch
+ENOUGH_FAILURES = 8  # to compare with
+_ENOUGH_OTHERS = 3
+_MOST_CLEAN_PER_LAUNCH = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Yardstick:
+    baseline: Rate
+    risk: float  # of calling this one experiment wrongly
+    least: int = LEAST_CLEAN
+
+    @property
+    def needed(self) -> int | None:
+        """Clean launches that show it gone. None when it was seen too seldom for any number to."""
+        most = _MOST_CLEAN_PER_LAUNCH * self.baseline.launches
+        clean = bisect_left(range(most), True, key=lambda n: self.is_lower(Rate(0, n)))
+        return max(clean, self.least) if clean < most else None
+
+    def is_lower(self, rate: Rate) -> bool:
+        """By Fisher's test, which allows for the baseline being uncertain too."""
+        return fisher_greater(self.baseline, rate) <= self.risk
+
+    def launches_wanted(self, rate: Rate, others: int) -> int:
+        """0 once more launches would not change the verdict."""
+        if rate.failures or others >= _ENOUGH_OTHERS:
+            return 0
+        return max((self.needed or max(self.baseline.launches, self.least)) - rate.launches, 0)
+
+    def verdict(self, rate: Rate, others: int) -> Verdict:
+        """`others` counts failures of a kind that the unchanged job never showed."""
+        if rate.failures:
+            return "rarer" if self.is_lower(rate) else "remains"
+        if others:
+            return "different"
+        needed = self.needed
+        return "gone" if needed is not None and rate.launches >= needed else "unsure"
+
+
+def fair_baseline(rates: Iterable[Rate]) -> Rate:
+    """Each device is here because it failed once, so that failure is no evidence of its rate."""
+    fair = (Rate(rate.failures - 1, rate.launches - 1) for rate in rates if rate.failures)
+    return sum(fair, Rate(0, 0))
