@@ -45,22 +45,22 @@ def text_blocks(head: bytes, chunks: Iterable[bytes], name: str) -> Iterator[byt
 
 def _blocks(encoding: str, chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)("replace")
-    rest = b""
+    rest = bytearray()
     for chunk in chunks:
-        data = rest + decoder.decode(chunk).encode()
+        data = decoder.decode(chunk).encode()
         # A return at the very end may be the first half of a line ending.
         body = data.rstrip(b"\r") if not data.endswith(b"\r" * 4) else data
-        end = max(body.rfind(b"\n"), body.rfind(b"\r")) + 1
-        rest = data[end:]
+        if end := max(body.rfind(b"\n"), body.rfind(b"\r")) + 1:
+            yield _cleaned(bytes(rest) + data[:end])
+            rest.clear()
+        rest += data[end:]
         if len(rest) > LONGEST_LINE:
             raise InputError(
                 f"{name} has a line of more than {LONGEST_LINE >> 20} MiB, so it is not a log.",
                 "Give a tombstone, a log or a bug report, or take that line out.",
             )
-        if end:
-            yield _cleaned(data[:end])
-    if rest := rest + decoder.decode(b"", final=True).encode():
-        yield _cleaned(rest + b"\n")
+    if last := bytes(rest) + decoder.decode(b"", final=True).encode():
+        yield _cleaned(last + b"\n")
 
 
 def _cleaned(data: bytes) -> bytes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from farm.crash.frames import library_name
 from farm.crash.names import short_name
@@ -126,15 +125,12 @@ def _facts(crash: Crash, text: str, known: Circumstances) -> dict[str, bytes]:
     return {fact: (value or "").encode(errors="backslashreplace") for fact, value in facts.items()}
 
 
-_short_name = lru_cache(maxsize=4096)(short_name)
-
-
 def _names(frame: Frame) -> list[str]:
     """The frame's functions, inlined ones first."""
     printed = None if frame.function_unreliable else frame.function
     found = [line.function for line in frame.source if line.function]
     names = [printed] if printed and (frame.source_unverified or not found) else found
-    return list(map(_short_name, names))
+    return list(map(short_name, names))
 
 
 def _library(frame: Frame) -> str:

@@ -27,7 +27,7 @@ MOST_UNPACKED = 4 << 30
 LARGEST_PROTOBUF = 64 << 20
 _DEEPEST = 4
 _HEAD = 1 << 16
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 _DAMAGE = (*ZIP_DAMAGE, tarfile.TarError, OSError)
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b\x08": gzip.open,

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from farm.text import strip_ansi
@@ -36,10 +37,12 @@ _WRAPPERS = re.compile(
 _MARKDOWN = re.compile(r"\\[_*#<>]|&(?:[lg]t|amp|quot|#39);|`|<br|</?(?:pre|code|p)>|\[#\d")
 _MARKUP = re.compile(r"^ *`{1,3}(?:\w+$)?|`{3} *$|</?(?:br ?/?|pre|code|p)>")
 _PREFIX_WIDTH = 300
+_LONGEST_KEPT = 1024
+_TIME_OR_LEVEL = re.compile(rf"\.\d|{_LEVEL}[/(]")  # Every prefix has one.
 # The commonest line by far, when it has nothing to take off.
 _PLAIN_FRAME = re.compile(r"( *+#\d++ ++pc (?:[ -%'-;=-\[\]-_a-~]++|&(?![a-z#])|<(?!br|/))*+)\n?")
 # A prefix is not looked for inside these, where it could only be quoted text.
-_BARE = re.compile(r"\s*#\d+ +pc |Abort message: |Cmdline: |Cause: |pid: |==\d")
+_BARE = re.compile(r"\s*#\d+ +pc |Abort message: |Cmdline: |Cause: |pid: |Build finger|==\d")
 
 
 Writer = tuple[str | None, int | None]  # a tag and a pid
@@ -62,12 +65,8 @@ class Unwrapper:
 
     def unwrap(self, raw: str) -> LogLine | None:
         """The line's own text, with who logged it where a prefix tells."""
-        if (
-            self._entry is None
-            and len(raw) < LONGEST_LINE
-            and (plain := _PLAIN_FRAME.fullmatch(raw))
-        ):
-            return LogLine(plain[1])
+        if self._entry is None and len(raw) < _LONGEST_KEPT and (plain := _plain_frame(raw)):
+            return plain
         text = strip_ansi(raw[:LONGEST_LINE]).rstrip("\r\n").lstrip("\ufeff").replace("\xa0", " ")
         if _MARKDOWN.search(text):
             text = _without_markdown(text)
@@ -84,6 +83,12 @@ class Unwrapper:
         return None
 
 
+@lru_cache(maxsize=4096)
+def _plain_frame(raw: str) -> LogLine | None:
+    found = _PLAIN_FRAME.fullmatch(raw)
+    return LogLine(found[1]) if found else None
+
+
 def _without_markdown(text: str) -> str:
     """Undoes what a bug tracker, or its user, does to a pasted report."""
     if re.search(r"\\[_*#<>]", text):
@@ -95,7 +100,7 @@ def _without_markdown(text: str) -> str:
 
 
 def _split_prefix(text: str) -> LogLine:
-    if _BARE.match(text):
+    if _BARE.match(text) or not _TIME_OR_LEVEL.search(text, 0, _PREFIX_WIDTH):
         return LogLine(text)
     if found := _PROCESS_FORMAT.match(text):
         return _logged(found, found["text"])

@@ -1,6 +1,7 @@
 """C++ function names, however a device or a symbolizer spells them."""
 
 import re
+from functools import lru_cache
 
 import pycxxfilt
 
@@ -13,6 +14,7 @@ _OPERATOR = re.compile(r"\boperator ?(\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?| ?\w[
 _LAMBDA = re.compile(r"\{lambda(?:#\d+)?\}|'lambda\d*'|\$_\d+")
 _INLINE_NAMESPACE = re.compile(r"\bstd::__(?:1|ndk1|cxx11)::")
 _QUALIFIER = re.compile(r" (?:const|volatile)\b| &&?")
+_PIECES = re.compile(r"[()<>]|[^()<>]+")
 _LONGEST_NAME = 16384
 
 
@@ -25,6 +27,7 @@ def demangled(name: str) -> str:
         return name
 
 
+@lru_cache(maxsize=4096)
 def short_name(name: str) -> str:
     """The qualified name alone: no result, parameters, template arguments or clone suffix."""
     text = _BARE_CLONE.sub("", _CLONE.sub("", demangled(name)[:_LONGEST_NAME]))
@@ -47,12 +50,12 @@ def _restore_operator(found: re.Match[str]) -> str:
 def _outside_brackets(text: str) -> str:
     kept: list[str] = []
     brackets: list[str] = []
-    for char in text:
+    for piece in _PIECES.findall(text):
         # Inside round brackets, < and > may be operators.
-        if char == "(" or (char == "<" and brackets[-1:] != ["("]):
-            brackets.append(char)
-        elif brackets and brackets[-1] + char in ("()", "<>"):
+        if piece == "(" or (piece == "<" and brackets[-1:] != ["("]):
+            brackets.append(piece)
+        elif brackets and brackets[-1] + piece in ("()", "<>"):
             brackets.pop()
         elif not brackets:
-            kept.append(char)
+            kept.append(piece)
     return "".join(kept)

@@ -101,10 +101,9 @@ class Sorter:
 
     def feed(self, line: LogLine, number: int) -> bool:
         """Tells whether the line was a part of a report."""
-        report = self._latest.get(line.writer)
-        is_whole = not line.text.endswith(_DROPBOX_CUT)
-        if report and report is self._active and is_whole and _LATER_FRAME.match(line.text):
-            return self._give(report, line.text, number)
+        active = self._active
+        if active and active.is_open and active.writer == line.writer and _goes_on(line.text):
+            return self._give(active, line.text, number)
         if self._is_quoted(line):
             return False
         if signal := read_fatal_signal(line.text):
@@ -120,7 +119,7 @@ class Sorter:
             return False
         opening = _opening(text, line.tag) if _MAY_OPEN.search(text) else None
         if opening and not (report and report.reader.owns(text.strip())):
-            kind, start = _opening(line.text, line.tag) or opening
+            kind, start = (text != line.text and _opening(line.text, line.tag)) or opening
             report = self._begin(kind(), line, start, number)
             text = line.text[start:] if start else text
             self._give(report, text, number)
@@ -222,6 +221,10 @@ class Sorter:
         if entry := _DROPBOX_ENTRY.match(text):
             self._entry = entry[1], entry[2]
         return entry is not None
+
+
+def _goes_on(text: str) -> bool:
+    return _LATER_FRAME.match(text) is not None and not text.endswith(_DROPBOX_CUT)
 
 
 def _opening(text: str, tag: str | None) -> tuple[type[Reader], int] | None:

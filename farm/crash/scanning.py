@@ -44,6 +44,7 @@ class Scanner:
     def __init__(self, clue_patterns: tuple[str, ...]) -> None:
         self._clue_patterns = clue_patterns
         self._sorter, self._unwrapper = Sorter(), Unwrapper()
+        self._wanted, self._clues = _any_of(*MARKERS, *clue_patterns), _any_of(*clue_patterns)
         self._scan = Scan()
         self._recent: deque[tuple[int, LogLine]] = deque(maxlen=_RECENT_CLUES)
         self._unsifted: list[str] = []
@@ -67,16 +68,15 @@ class Scanner:
         return self._scan
 
     def _scan_block(self, block: bytes) -> None:
-        wanted, clues = _any_of(*MARKERS, *self._clue_patterns), _any_of(*self._clue_patterns)
         at, next_clue = 0, -1
         while at < len(block):
             if self._number >= self._read_until:
-                found = wanted.find(block, at)
+                found = self._wanted.find(block, at)
                 at = self._skip(block, at, found[0] if found else len(block))
                 if at >= len(block):
                     return
             if next_clue < at:
-                clue = clues.find(block, at) if self._clue_patterns else None
+                clue = self._clues.find(block, at) if self._clue_patterns else None
                 next_clue = clue[0] if clue else len(block)
             end = block.find(b"\n", at) + 1 or len(block)
             self._read(block[at:end], is_clue=at == next_clue)

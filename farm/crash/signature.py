@@ -87,9 +87,6 @@ def group_crashes(crashes: Iterable[Crash]) -> list[Group]:
     return sorted(groups, key=lambda group: (-group.count, group.signature))
 
 
-_short_name = lru_cache(maxsize=4096)(short_name)
-
-
 def _name(frame: Frame) -> str | None:
     # A device names the function that holds the code, which is the last of the inlined ones.
     found = frame.source[-1].function if frame.source else None
@@ -97,7 +94,7 @@ def _name(frame: Frame) -> str | None:
     name = (printed or found) if frame.source_unverified else (found or printed)
     if not name or signature_rules().scrambled_functions.fullmatch(name):
         return None
-    return _short_name(name)
+    return short_name(name)
 
 
 def _places(frames: Sequence[Frame]) -> list[_Place]:
