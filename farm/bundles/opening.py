@@ -49,7 +49,8 @@ def _check_files(manifest: Manifest, archive: Archive) -> None:
         # Libraries are looked for in a binary's parent folder too.
         if not re.match(rf"{FILES}/[^/]+/", file.path):
             raise refusal(f"{file.path} is not in a folder of {FILES}/")
-        if file.included and archive.sizes.get(file.path) != file.size:
+        size_here = archive.sizes.get(file.path) if file.included else file.size % 2**63
+        if size_here != file.size:
             raise refusal(f"{file.path} is missing, or has not the size that {MANIFEST} gives")
 
 

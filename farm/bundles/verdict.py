@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from farm.bundles.manifest import Manifest
 from farm.bundles.privacy import without_homes
-from farm.crash.records import Crash
-from farm.crash.signature import signature_of
+from farm.crash.records import Crash, Frame
+from farm.crash.signature import signature_of, signature_rules
 from farm.devices.layout import ROOT
 from farm.results.problems import problems_of
 from farm.results.records import Launch
@@ -49,7 +49,8 @@ def is_same_failure(launch: Launch, manifest: Manifest) -> bool:
         return True
     # Symbols on one side only, or another version's rules, word one stack in two ways.
     if launch.crash and recorded.crash:
-        return _unsymbolized(launch.crash) == _unsymbolized(recorded.crash)
+        same_system = launch.crash.fingerprint == recorded.crash.fingerprint
+        return _bare(launch.crash, same_system) == _bare(recorded.crash, same_system)
     return False
 
 
@@ -57,9 +58,15 @@ def _plain(signature: str) -> str:
     return _FARM_FOLDER.sub("", without_homes(signature))
 
 
-def _unsymbolized(crash: Crash) -> str:
-    frames = (replace(frame, source=(), function_unreliable=False) for frame in crash.frames)
-    return _plain(signature_of(replace(crash, frames=tuple(frames))))
+def _bare(crash: Crash, same_system: bool) -> str:
+    """Without symbols; and between two builds of Android, without offsets in Android's code."""
+
+    def bare(frame: Frame) -> Frame:
+        is_systems = signature_rules().system_paths.fullmatch(frame.library or "")
+        pc = None if is_systems and not same_system else frame.pc
+        return replace(frame, pc=pc, source=(), function_unreliable=False)
+
+    return _plain(signature_of(replace(crash, frames=tuple(map(bare, crash.frames)))))
 
 
 def judge(launches: Sequence[Launch], manifest: Manifest) -> Verdict:

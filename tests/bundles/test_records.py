@@ -116,9 +116,20 @@ def test_a_stack_is_the_same_with_and_without_symbols():
     assert judge([launch(0, "skipped")], manifest).reproduced is None
 
 
+def test_offsets_in_androids_code_count_only_within_one_build():
+    def in_driver(pc, build):
+        frame = Frame(pc=pc, library="/vendor/lib64/libCB.so")
+        crash = Crash(signal="SIGSEGV", signature=pc, fingerprint=build, frames=(frame,))
+        return launch(0, "crashed", crash=crash)
+
+    manifest = manifest_of(in_driver("0x10", "a"), "0x10")
+    assert is_same_failure(in_driver("0x20", "b"), manifest)
+    assert not is_same_failure(in_driver("0x20", "a"), manifest)
+
+
 @pytest.mark.parametrize(
     ("rate", "launches"),
-    [(Rate(1, 1), 5), (Rate(50, 50), 1), (Rate(50, 1000), 59), (Rate(1, 10**5), 1000)],
+    [(Rate(1, 1), 5), (Rate(50, 50), 1), (Rate(50, 1000), 60), (Rate(1, 10**5), 1000)],
 )
 def test_the_launches_follow_the_recorded_rate(rate, launches):
     assert manifest_of(launch(0), rate=rate).launches_to_try == launches

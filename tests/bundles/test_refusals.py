@@ -14,6 +14,7 @@ from farm.bundles import archive
 from farm.bundles.names import flaw_among
 from farm.bundles.patterns import is_tame
 from farm.errors import FarmError, InputError
+from farm.runners.catalog import prepare_runner
 from tests.bundles.making import handmade, job_in
 
 SEEDED = settings(
@@ -105,6 +106,8 @@ def test_our_own_bundle_of_zeros_is_no_bomb(path, monkeypatch):
         ({"variant": {"arguments": ["a\0"]}}, "NUL"),
         ({"variant": {"ep": "cpu,xnnpack"}}, "not one plain variant"),
         ({"variant": {"data_sets": 9999}}, "more inputs"),
+        ({"variant": {"runner": "mace", "arguments": ["--input_shape", "9999,9999"]}}, "elements"),
+        ({"timeout": float("inf")}, "not a time"),
         ({"timeout": -1}, "not a time"),
         ({"push": ["files/program/../.."]}, "not among its files"),
         ({"push": ["files"]}, "not among its files"),
@@ -141,8 +144,6 @@ def test_a_model_cannot_order_huge_inputs(path):
 
 
 def test_external_data_cannot_come_from_the_host(path):
-    from farm.runners.catalog import prepare_runner
-
     weights = TensorProto(name="w", data_type=TensorProto.FLOAT, data_location=TensorProto.EXTERNAL)
     weights.external_data.add(key="location", value="../../../../../bundle.zip")
     (variant,) = job_in(handmade(path, **model_with([1], initializer=[weights]))).variants

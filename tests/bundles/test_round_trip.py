@@ -169,7 +169,7 @@ def test_files_that_changed_or_went_are_named(serials, tmp_path):
     assert changed.startswith("files/push/data/a has changed")
     assert gone.startswith("b was pushed by the run, but has gone")
     (tmp_path / "work.sh").unlink()
-    with pytest.raises(InputError, match="work.sh does not exist.*--report-only"):
+    with pytest.raises(InputError, match=r"work.sh does not exist.*--report-only"):
         pack(tmp_path / "run", tmp_path)
     packed = pack(tmp_path / "run", tmp_path, report_only=True)
     assert members_of(packed.path).keys() == {"bundle.json", "report.md"}
