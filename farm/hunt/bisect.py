@@ -19,7 +19,8 @@ Ending = Literal["concluded", "interrupted", "budget", "untestable", "lab"]
 
 _PHASES = tuple(Phase)
 _TRIES = 3  # launches that all end too early, after which a build is skipped on that device
-_SUSPICIOUS = 0.002
+_CANNOT_RUN = (125, 126, 127)  # git's status for a build to skip, and the shell's
+_SUSPICIOUS = 0.002  # the chance of a clean run of launches, below which it is remarked on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,10 +119,10 @@ class Bisector:
         if launch.outcome is Outcome.PASSED:
             return "clean"
         if sought is None:
-            return "blocked" if _refused(launch) else "clean"
+            return "blocked" if _refused(launch) or launch.outcome is Outcome.FALLBACK else "clean"
         if is_same_failure(sought, launch) or (self._report and self._report.fits(launch)):
             return "failure"
-        if launch.outcome is Outcome.FALLBACK:
+        if launch.outcome is Outcome.FALLBACK or launch.exit_status in _CANNOT_RUN:
             return "blocked"
         # To fail in another way counts as clean, if it came as far.
         if launch.phase and sought.phase:
@@ -168,7 +169,7 @@ class Bisector:
             alternatives=tuple(self._candidate(one) for one in others if one.chance >= 0.01),
             devices=tuple(name for name, hit in zip(self._devices, affected, strict=True) if hit),
             builds=records,
-            notes=tuple(self._notes(best, records, tally)),
+            notes=tuple(self._notes(best, records)),
             exit_code=self._exit_code(ending, results),
         )
 
@@ -223,9 +224,7 @@ class Bisector:
                 skipped=None if at in testable else obstacle,
             )
 
-    def _notes(
-        self, best: Hypothesis, records: Sequence[BuildRecord], tally: Tally
-    ) -> Iterator[str]:
+    def _notes(self, best: Hypothesis, records: Sequence[BuildRecord]) -> Iterator[str]:
         if self._trouble:
             yield self._trouble
         yield from dict.fromkeys(
@@ -239,9 +238,13 @@ class Bisector:
             clean = Rate(0, record.launches)
             if not record.failures and fisher_greater(sum(shown, Rate(0, 0)), clean) < _SUSPICIOUS:
                 yield f"{record.name} never showed it either, so there may be a second change."
-        if not self._sought and not tally.failures.any() and self._report:
+        for record in (records[at] for at in (best.before, best.after) if at is not None):
+            if not record.failures and 0 < record.launches <= sum(record.other_failures.values()):
+                yield f"{record.name} is free of this failure, but it fails in another way."
+        if self._report and not self._sought:
             yield f"No launch failed like the report: {self._report.signature}"
 
 
 def _refused(launch: Launch) -> bool:
-    return launch.outcome is Outcome.ERROR and launch.phase is Phase.STARTUP
+    is_early = launch.phase is Phase.STARTUP or launch.exit_status in _CANNOT_RUN
+    return launch.outcome is Outcome.ERROR and is_early

@@ -1,7 +1,6 @@
 """The ordered list of builds that `farm bisect` searches: one variant for each."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -29,14 +28,11 @@ def list_builds(
     base = _only_setting(job)
     if base.runner == "probe":
         named = [each for release in releases for each in _expanded(release, base, say)]
-        builds = [replace(base, name=typed, ort=value) for typed, value in named]
+        builds = [replace(base, name=typed, ort=value) for typed, value in dict(named).items()]
     else:
         builds = [replace(base, name=typed, binaries=(_path(typed, v),)) for typed, v in binaries]
     if len(builds) < 2:
         raise InputError("Bisecting needs at least two builds.", _HOW)
-    name, count = Counter(build.name for build in builds).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"The build {name} is in the list twice.", "Name each build once.")
     return builds
 
 

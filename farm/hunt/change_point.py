@@ -17,14 +17,17 @@ Floats = NDArray[np.float64]
 
 RAREST = 0.03  # a failure this rare is still looked for before none is said to be there
 
-# Many failures strike every launch. The rest are spread evenly over the orders of magnitude.
-_RATES = np.array([*np.geomspace(0.005, 0.8, 16), 0.999])
-_RATE_PRIOR = np.array([*np.full(16, 0.75 / 16), 0.25])
-_ALL_FAIL_PRIOR = 0.05
+# A quarter of failures strike every launch. The rest are spread evenly over the orders of
+# magnitude, thinning out where they are too rare for anyone to have noticed them.
+_FLAKY = np.geomspace(0.005, 0.8, 16)
+_NOTICED = np.minimum(_FLAKY / RAREST, 1) ** 2
+_RATES = np.append(_FLAKY, 0.999)
+_RATE_PRIOR = np.append(0.75 * _NOTICED / _NOTICED.sum(), 0.25)
+_ALL_FAIL_PRIOR = 0.15
 # A device fails at the common rate, at a rate of its own, or never.
 _COMMON, _OWN, _NEVER = 0.5, 0.2, 0.3
 _WORTH_A_DEVICE = 0.25  # of what the best device would teach
-_FAILURES_PER_ASK = 0.25  # each ask has a cost, but launches after a failure are mostly wasted
+_FAILURES_PER_ASK = 0.18  # each ask has a cost, but launches after a failure are mostly wasted
 _MOST_PER_ASK = 16
 _TINY = 1e-300
 

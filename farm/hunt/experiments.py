@@ -24,18 +24,24 @@ class Change:
     why_not: str | None = None  # there is no variant
 
 
-def changes_to(subject: Variant, others: Sequence[Variant], ort: str | None) -> list[Change]:
-    """`others` are the job's variants, and `ort` is a release to set beside the user's program."""
+def changes_to(
+    subject: Variant, others: Sequence[Variant], ort: str | None, reach: int
+) -> list[Change]:
+    """`others` are the job's variants, `ort` is a release to set beside the user's program, and
+    `reach` is the most iterations that were done before the failure."""
     stock = _stock_source(others, ort)
+    runner = "stock runner" + (f" ({stock.runner})" if stock and subject.runner == "exec" else "")
+    loses_arena = subject.runner in _STOCK_RUNNERS and subject.arena
+    checker = _CHECKER + " with arena off" * loses_arena
     cache = "warm" if subject.kernel_cache == "cold" else "cold"
     rows: list[tuple[str, str, Callable[[Variant], Fields | str]]] = [
-        ("runner", f"stock runner{f' ({stock.runner})' if stock else ''}", _StockRunner(stock)),
+        ("runner", runner, _StockRunner(stock, reach)),
         ("backend", "CPU backend", _on_the_cpu),
         ("threads", "one thread", _one_thread),
         ("optimization", "optimization off", _unoptimized),
         ("arena", "arena off", _without_arena),
         ("kernel_cache", f"{cache} kernel cache", _other_cache),
-        ("memcheck", "no memory checker" if subject.memcheck else _CHECKER, _other_checker),
+        ("memcheck", "no memory checker" if subject.memcheck else checker, _other_checker),
     ]
     changes = []
     for factor, label, alter in rows:
@@ -60,6 +66,7 @@ def _stock_source(others: Sequence[Variant], ort: str | None) -> Variant | None:
 @dataclass(frozen=True)
 class _StockRunner:
     source: Variant | None
+    reach: int
 
     def __call__(self, subject: Variant) -> Fields | str:
         source = self.source
@@ -76,6 +83,8 @@ class _StockRunner:
             "arguments": source.arguments,
             "push": tuple(dict.fromkeys((*subject.push, *source.push))),
             "env": {**source.env, **subject.env},
+            # A program that is not told of --iterations may have gone further.
+            "iterations": subject.iterations and max(subject.iterations, self.reach + 1),
             "progress_pattern": None,
             "latency_pattern": None,
         }

@@ -22,7 +22,8 @@ _PROGRAM = "<program>"  # its file may have another name in each build
 _RELEASE_IN_NAME = re.compile(r"[-_.]?v?[0-9][0-9.]*(?=\.so)|(?<=\.so)[.0-9]+$")
 _DEPTH = 3
 _SAME_MESSAGE = 0.7
-_CLEAN_FAILURES = (Outcome.ERROR, Outcome.FALLBACK)
+# Other apps can cause a kill or a reboot, and a clean error is what a fix looks like.
+_LESSER = {Outcome.KILLED: 1, Outcome.REBOOTED: 1, Outcome.ERROR: 2, Outcome.FALLBACK: 2}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +109,7 @@ def read_report(path: Path, job: Job, say: Callable[[str], None]) -> Report:
 
 
 def pick_sought(launches: Sequence[Launch], report: Report | None) -> Launch | None:
-    """The first failure, though a clean error gives way to anything worse."""
+    """The first of the gravest failures."""
     if report:
         return next(filter(report.fits, launches), None)
     failures = [
@@ -116,7 +117,7 @@ def pick_sought(launches: Sequence[Launch], report: Report | None) -> Launch | N
         for launch in launches
         if launch.outcome.is_workload_failure and not launch.bad_input and not launch.known
     ]
-    return min(failures, key=lambda launch: launch.outcome in _CLEAN_FAILURES, default=None)
+    return min(failures, key=lambda launch: _LESSER.get(launch.outcome, 0), default=None)
 
 
 def is_same_failure(one: Launch, other: Launch) -> bool:

@@ -107,7 +107,9 @@ class Reproducer:
     def _trials_of(self, subject: Variant) -> Iterator[_Trial]:
         rates = self._rates()
         affected = tuple(name for name, rate in rates.items() if rate.failures)
-        for change in changes_to(subject, self._variants, self._stock_ort):
+        hits = (one for one in self._launches[subject.name] if one.key in self._hits)
+        reach = max(launch.iterations_done or 0 for launch in hits)
+        for change in changes_to(subject, self._variants, self._stock_ort, reach):
             yield _Trial(change, affected)
         for name in rates:
             if name not in affected:

@@ -34,8 +34,10 @@ class Yardstick:
 
     def launches_wanted(self, rate: Rate, others: int) -> int:
         """0 once more launches would not change the verdict."""
-        if rate.failures or others >= _ENOUGH_OTHERS:
+        if others >= _ENOUGH_OTHERS or 0 < rate.failures == rate.launches:
             return 0
+        if rate.failures:
+            return max(LEAST_CLEAN - rate.launches, 0)  # it may have become much rarer
         return max((self.needed or max(self.baseline.launches, self.least)) - rate.launches, 0)
 
     def verdict(self, rate: Rate, others: int) -> Verdict:

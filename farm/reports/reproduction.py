@@ -43,6 +43,8 @@ def _print_experiments(console: Console, answer: "Reproduction") -> None:
     console.print()
     order = list(_VERDICTS)
     tried = [one for one in answer.experiments if one.verdict in order]
+    # A device that failed late has its row among the affected ones.
+    tried = [one for one in tried if (one.factor, one.verdict) != ("device", "remains")]
     tried.sort(key=lambda one: order.index(one.verdict))
     rows = [
         *((f"none, on {one.device}", "fails", _baseline_text(one)) for one in affected),
