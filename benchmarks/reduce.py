@@ -25,10 +25,17 @@ from farm.results.statistics import launches_needed
 _FARM = (sys.executable, "-m", "farm")
 _WIDTH = 8
 _SMALL_ENOUGH = 3
-# Exits as `farm run` does, and notes how many launches it took.
+# Polygraphy runs the whole model on the host, which the planted node would stop. So it gets an
+# Identity in that place, and its check puts the crash back.
 _CHECK = """
-import json, subprocess, sys
-done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
+import json, subprocess, sys, onnx
+model = onnx.load("polygraphy_debug.onnx")
+for node in model.graph.node:
+    if node.name == "planted":
+        node.op_type, node.domain = "Crash", "farm.test"
+model.opset_import.append(onnx.helper.make_opsetid("farm.test", 1))
+onnx.save(model, "candidate.onnx")
+done = subprocess.run(json.loads(sys.argv[1]), capture_output=True, text=True)
 launches = json.loads(done.stdout)["launches"] if done.stdout else []
 outcomes = [launch["outcome"] for launch in launches]
 crashed = "crashed" in outcomes
@@ -99,11 +106,11 @@ def crash_options(one_in: int = 1, kind: str = "segv") -> list[str]:
 
 def _size_of(path: Path) -> int | None:
     nodes = onnx.load(path).graph.node if path.exists() else ()
-    return len(nodes) if any(node.op_type == "Crash" for node in nodes) else None
+    return len(nodes) if any(node.name == "planted" for node in nodes) else None
 
 
 def _with_farm(model: Path, one_in: int, folder: Path) -> Result:
-    command = [*_FARM, "reduce", model, "--json", "--out", folder, *crash_options(one_in)]
+    command = [*_FARM, "reduce", str(model), "--json", "--out", str(folder), *crash_options(one_in)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if not done.stdout:
         sys.exit(done.stderr)
@@ -113,22 +120,30 @@ def _with_farm(model: Path, one_in: int, folder: Path) -> Result:
 def _with_polygraphy(program: Path, model: Path, one_in: int, tries: int, folder: Path) -> Result:
     """Its check is `farm run`. Only the launches up to a check's first crash are counted."""
     (folder / "launches").touch()
+    harmless = onnx.load(model)
+    harmless.opset_import.pop()
+    planted = next(node for node in harmless.graph.node if node.name == "planted")
+    planted.op_type, planted.domain = "Identity", ""
+    onnx.save(harmless, folder / "harmless.onnx")
     shapes = [
         f"{each.name}:[{','.join(str(dim.dim_value or 1) for dim in axes)}]"
-        for each in onnx.load(model).graph.input
+        for each in harmless.graph.input
         for axes in [each.type.tensor_type.shape.dim]
     ]
-    run = [*_FARM, "run", "polygraphy_debug.onnx", "--json", "--launches", str(tries)]
-    subprocess.run(
+    run = [*_FARM, "run", "candidate.onnx", "--json", "--launches", str(tries)]
+    done = subprocess.run(
         [
-            *(program, "debug", "reduce", model, "-o", "reduced.onnx"),
+            *(program, "debug", "reduce", "harmless.onnx", "-o", "reduced.onnx"),
             *("--model-input-shapes", *shapes),
-            *("--check", sys.executable, "-c", _CHECK, *run, *crash_options(one_in)),
+            *("--check", sys.executable, "-c", _CHECK, json.dumps(run + crash_options(one_in))),
         ],
         cwd=folder,
         capture_output=True,
+        text=True,
         check=False,
     )
+    if done.returncode:
+        print(f"  Polygraphy gave up: {(done.stdout + done.stderr).strip().splitlines()[-1][:200]}")
     launches = sum(map(int, (folder / "launches").read_text().split()))
     return Result(_size_of(folder / "reduced.onnx"), launches)
 

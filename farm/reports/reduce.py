@@ -20,6 +20,7 @@ _WHY_STOPPED = {
     "budget": "The budget is spent. To go on, reduce this model.",
     "interrupted": "It was interrupted. To go on, reduce this model.",
     "no device": "No device that shows the failure is left. To go on, reduce this model.",
+    "host": "The host could not make the next candidate. To go on, reduce this model.",
     "not repeated": "The failure did not come with one data set alone, so nothing was cut.",
     "not confirmed": "This model failed during the search, but not in the last launches. "
     "If it is a hang, it may only be slow.",

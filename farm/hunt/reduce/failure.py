@@ -40,7 +40,7 @@ def is_same(first: Launch, other: Launch) -> bool:
     if first.crash and not first.crash.frames:
         return wanted == found and first.phase == other.phase
     # A NaN far upstream can reach the model's output as a value that is merely wrong.
-    return wanted in (found, _WRONG_VALUES)
+    return wanted == found or (wanted == _WRONG_VALUES and "element" in other.details)
 
 
 def is_hopeless(first: Launch, other: Launch) -> bool:

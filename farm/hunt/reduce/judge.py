@@ -11,8 +11,8 @@ from pathlib import Path
 
 from farm.errors import InputError
 from farm.hunt.reduce.failure import is_hopeless, is_same, signature_of
-from farm.hunt.reduce.search import launches_to_clear
-from farm.hunt.reduce.sighting import Sighting, rate_of, round_size
+from farm.hunt.reduce.search import CAREFUL, launches_to_clear, updated
+from farm.hunt.reduce.sighting import FAILURES_TO_MEASURE, Sighting, measure, rate_of, round_size
 from farm.hunt.trials import Trials
 from farm.models.surgery.cutting import Case, Part, cut, write_case
 from farm.models.surgery.graph import count_nodes
@@ -31,7 +31,8 @@ class Judge:
     def __init__(
         self, trials: Trials, sighting: Sighting, scratch: Path, say: Callable[[str], None]
     ) -> None:
-        self.rate = Rate(0, 0)  # over every model that is known to fail
+        # Not from candidates: those that fail early are the ones kept, which would inflate it.
+        self.rate = Rate(0, 0)
         self.devices: Sequence[str] | None = None
         self._trials = trials
         self._variant = sighting.variant
@@ -79,6 +80,22 @@ class Judge:
     def launch(self, variant: Variant, launches: int) -> list[Launch]:
         return self._trials.launch(variant, launches, self.devices, partial(is_same, self._failure))
 
+    def round(self, variant: Variant, launches: int) -> list[Launch]:
+        """At least one launch on each device."""
+        devices = self.devices or self._trials.devices_for(variant)
+        return self.launch(variant, max(launches, len(devices)))
+
+    def rate_of(self, variant: Variant, failures: int = FAILURES_TO_MEASURE) -> Rate:
+        """Of a model that is known to fail."""
+        limit = failures * launches_to_clear(self.rate, CAREFUL / 10)
+        launches = measure(partial(self.round, variant), self._failure, [], limit, failures)
+        return rate_of(self._failure, launches)
+
+    def measure_again(self, part: Part) -> None:
+        with self.staged(self.case_of(part)) as variant:
+            self.rate = updated(self.rate, rate := self.rate_of(variant))
+        self._say(f"The best so far fails {rate.failures} in {plural(rate.launches, 'launch')}.")
+
     def fails(self, part: Part, miss: float, step: str) -> bool:
         needed = launches_to_clear(self.rate, miss) - self._clean[part]
         if part in self._hopeless or needed <= 0:
@@ -95,9 +112,7 @@ class Judge:
             return False
         rate = rate_of(self._failure, launches) + Rate(0, self._clean[part])
         self._say(f"{step}: {plural(count_nodes(case.model), 'node')}: {_told(rate, launches)}")
-        if rate.failures:
-            self.rate += rate
-        elif any(is_hopeless(self._failure, launch) for launch in launches):
+        if any(is_hopeless(self._failure, launch) for launch in launches):
             self._hopeless.add(part)
         self._clean[part] = rate.launches - rate.failures
         return rate.failures > 0

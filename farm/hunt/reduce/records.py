@@ -31,5 +31,7 @@ class Reduction:
         """`run_code` is what `farm run` would make of all the launches."""
         if self.complete:
             return ExitCode.PASSED
+        if self.model and run_code is not ExitCode.INTERRUPTED:
+            return ExitCode.WORKLOAD_FAILED
         # A job that does not fail is no input for a reduction.
         return ExitCode.BAD_INPUT if run_code is ExitCode.PASSED else run_code

@@ -14,7 +14,7 @@ from farm.errors import InputError
 from farm.hunt.reduce.failure import signature_of
 from farm.hunt.reduce.judge import Judge, OutOfLaunchesError
 from farm.hunt.reduce.records import Reduction
-from farm.hunt.reduce.search import CAREFUL, Search, launches_to_clear
+from farm.hunt.reduce.search import Search, updated
 from farm.hunt.reduce.sighting import (
     MOST_CLEAN_LAUNCHES,
     Sighting,
@@ -31,7 +31,6 @@ from farm.models.surgery.cutting import Case, Part, cut, write_case
 from farm.models.surgery.evaluator import Evaluator
 from farm.models.surgery.flow import Flow, Value
 from farm.models.surgery.graph import Graph, all_nodes, count_nodes
-from farm.results.records import Launch
 from farm.results.statistics import Rate, launches_needed
 from farm.runners.contract import Outcome
 from farm.runners.probe.data_sets import cases_for
@@ -111,16 +110,10 @@ class _Reducer:
         self._say(f"{failure.device}: {signature_of(failure)}")
         if failure.outcome is Outcome.HUNG:
             self._shorten_timeout()
-        search = Search(self._whole, judge.fails)
+        search = Search(self._whole, judge.fails, judge.measure_again)
         stopped = None if self._measure() else "not repeated"
         before = judge.rate
-        try:
-            if not stopped:
-                if failure.outcome is Outcome.MISMATCH:
-                    search.focus_on(str(failure.details.get("output")))
-                search.run()
-        except OutOfLaunchesError:
-            stopped = "no device"
+        stopped = stopped or self._search(search)
         if stopped and self._trials.is_over:
             stopped = "budget"
         case = self._final_case(search.best)
@@ -143,8 +136,21 @@ class _Reducer:
             operators=dict(Counter(node.op_type for node in all_nodes(case.model)).most_common()),
             inputs={name: getattr(value, "shape", None) for name, value in case.inputs.items()},
             generated=case.made_up,
-            command=self._command(variant, judge.rate + (after or Rate(0, 0))),
+            command=self._command(variant, updated(judge.rate, after or Rate(0, 0))),
         )
+
+    def _search(self, search: Search) -> str | None:
+        """Why it stopped early, if it did."""
+        try:
+            if self._failure.outcome is Outcome.MISMATCH:
+                search.focus_on(str(self._failure.details.get("output")))
+            search.run()
+        except OutOfLaunchesError:
+            return "no device"
+        except (InputError, OSError, MemoryError) as error:
+            self._say(f"Cannot make the next candidate: {str(error) or 'out of memory'}")
+            return "host"
+        return None
 
     def _shorten_timeout(self) -> None:
         """A candidate has no more work to do between signs of life than the whole model had."""
@@ -162,13 +168,13 @@ class _Reducer:
     def _measure(self) -> bool:
         """False if the data set that was in use does not bring the failure on its own."""
         judge, failure, launches = self._judge, self._failure, list(self._sighting.launches)
-        limit = 10 * max(len(launches), len(self._trials.run.devices))
+        limit = max(10 * len(launches), MOST_CLEAN_LAUNCHES)
         if len(self._cases.data_sets) == 1:
-            alone = measure(partial(self._round, self._sighting.variant), failure, launches, limit)
+            alone = measure(partial(judge.round, self._sighting.variant), failure, launches, limit)
         else:
             self._say(f"Going on with {self._data_set.name} alone.")
             with judge.staged(self._final_case(self._whole)) as variant:
-                alone = measure(partial(self._round, variant), failure, [], limit)
+                alone = measure(partial(judge.round, variant), failure, [], limit)
         is_repeated = rate_of(failure, alone).failures > 0
         judge.learn(alone if is_repeated else launches)
         self._say(
@@ -176,10 +182,6 @@ class _Reducer:
             f"on {', '.join(judge.devices or ())}."
         )
         return is_repeated
-
-    def _round(self, variant: Variant, count: int) -> list[Launch]:
-        devices = self._judge.devices or self._trials.devices_for(variant)
-        return self._judge.launch(variant, max(count, len(devices)))
 
     def _final_case(self, part: Part) -> Case:
         if part != self._whole:
@@ -190,13 +192,10 @@ class _Reducer:
 
     def _confirm(self, variant: Variant) -> Rate:
         """The very files that the user gets, with the user's own timeout."""
-        judge, failure = self._judge, self._failure
-        limit = 3 * launches_to_clear(judge.rate, CAREFUL)
-        if failure.outcome is not Outcome.HUNG:
-            return rate_of(failure, measure(partial(self._round, variant), failure, [], limit))
+        if self._failure.outcome is not Outcome.HUNG:
+            return self._judge.rate_of(variant)
         self._trials.set_timeout(self._job.timeout)
-        launches = measure(partial(judge.launch, variant), failure, [], limit, failures=1)
-        return rate_of(failure, launches)
+        return self._judge.rate_of(variant, failures=1)
 
     def _command(self, variant: Variant, rate: Rate) -> tuple[str, ...]:
         launches = launches_needed(rate.value or 1)

@@ -9,10 +9,11 @@ from dataclasses import replace
 
 from farm.models.surgery.cutting import Part
 from farm.models.surgery.opening import openings
-from farm.results.statistics import Rate
+from farm.results.statistics import Rate, fisher_greater
 
 # The chance of taking a failing part for a passing one: while cutting, and before giving up.
 HASTY, CAREFUL = 0.2, 0.02
+_SUGGESTIVE = 0.2
 
 # Takes the part, that chance, and the name of the step.
 Fails = Callable[[Part, float, str], bool]
@@ -30,12 +31,19 @@ def launches_to_clear(seen: Rate, miss: float) -> int:
     return count
 
 
+def updated(earlier: Rate, later: Rate) -> Rate:
+    """Pools two measurements, unless the later one suggests that the rate has fallen."""
+    has_fallen = later.failures and fisher_greater(earlier, later) < _SUGGESTIVE
+    return later if has_fallen else earlier + later
+
+
 class Search:
     """`best` is always a part that failed, so `fails` may end the search by raising."""
 
-    def __init__(self, start: Part, fails: Fails) -> None:
+    def __init__(self, start: Part, fails: Fails, measure: Callable[[Part], None]) -> None:
         self.best = start
         self._fails = fails
+        self._measure = measure
         self._miss = HASTY
 
     def run(self) -> None:
@@ -48,18 +56,25 @@ class Search:
         self._keep(self.best.flow.graph.upstream([output]), "keep one output")
 
     def _shrink(self) -> None:
-        for self._miss in (HASTY, CAREFUL):
-            before = None
-            while before != self.best:
-                before = self.best
-                self._cut_outputs()
-                self._cut_inputs()
-                if before == self.best:
-                    self._drop_inner_nodes()
+        self._miss = HASTY
+        self._cut_nodes()
+        self._miss = CAREFUL
+        if len(self.best.places) > 1:
+            self._measure(self.best)  # the failure may have become rarer
+            self._cut_nodes()
         # Last, because small tensors can make a rare failure rarer.
         for dim in self.best.flow.dims:
             self._shrink_dim(dim, from_start=True)
             self._shrink_dim(dim, from_start=False)
+
+    def _cut_nodes(self) -> None:
+        before = None
+        while before != self.best:
+            before = self.best
+            self._cut_outputs()
+            self._cut_inputs()
+            if before == self.best:
+                self._drop_inner_nodes()
 
     def _cut_outputs(self) -> None:
         places = self.best.places

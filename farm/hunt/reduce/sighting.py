@@ -12,6 +12,7 @@ from farm.runners.contract import Outcome
 from farm.runners.variant import Variant
 
 MOST_CLEAN_LAUNCHES = 100
+FAILURES_TO_MEASURE = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def measure(
     failure: Launch,
     before: Sequence[Launch],
     limit: int,
-    failures: int = 3,
+    failures: int = FAILURES_TO_MEASURE,
 ) -> list[Launch]:
     """Adds launches until the failure has come a few times. `launch` takes a count."""
     launches = list(before)

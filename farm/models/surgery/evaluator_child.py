@@ -3,7 +3,6 @@
 import os
 import pickle
 import signal
-import sys
 from typing import Any
 
 _LATER_OPSET = 21
@@ -36,8 +35,9 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
     engines = {"onnxruntime": _with_onnxruntime, "reference": _with_reference}
-    while sys.stdin.buffer.peek(1):
-        engine, model, feeds = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        engine, model, feeds = pickle.load(requests)
         try:
             answer = pickle.dumps(engines[engine](model, feeds))
         except Exception:  # each operator raises what it likes

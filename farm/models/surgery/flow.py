@@ -92,9 +92,9 @@ class Flow:
         holder.graph.initializer.extend(
             tensor for tensor in self.graph.model.graph.initializer if tensor.name == name
         )
-        load_weights(holder, self.graph.files)
-        found = holder.graph.initializer
-        return numpy_helper.to_array(found[0]) if found else self._invent(name, [])
+        if holder.graph.initializer and load_weights(holder, self.graph.files):
+            return numpy_helper.to_array(holder.graph.initializer[0])
+        return self._invent(name, [])
 
     def _compute(self, at: int) -> None:
         graph, node = self.graph, self.graph.nodes[at]
@@ -102,12 +102,11 @@ class Flow:
         names = [name for name in node.output if name]
         model = graph.bare([at])
         model.ir_version = max(model.ir_version, 4)  # before that, weights had to be inputs too
-        load_weights(model, graph.files)
         model.graph.input.extend(
             helper.make_value_info(name, self.type_of(name, value)) for name, value in feeds.items()
         )
         model.graph.output.extend(ValueInfoProto(name=name) for name in names)
-        outputs = self._evaluator.run(model, feeds) or []
+        outputs = (load_weights(model, graph.files) and self._evaluator.run(model, feeds)) or []
         spoiler = next((self.made_up[name] for name in feeds if name in self.made_up), None)
         for place, name in enumerate(names):
             value = self._accepted(name, outputs[place]) if place < len(outputs) else None

@@ -11,14 +11,20 @@ from farm.models.elements import ELEMENTS
 from farm.models.surgery.graph import all_nodes, external_tensors
 
 _CHUNK = 1 << 22
+_MOST_LOADED = 1 << 30
 _PAGE = 4096  # ONNX Runtime maps the file
 
 
-def load_weights(model: ModelProto, files: Mapping[str, Path]) -> None:
-    for tensor in external_tensors(model):
+def load_weights(model: ModelProto, files: Mapping[str, Path]) -> bool:
+    """False, with nothing loaded, if they are too large to hold in memory a few times over."""
+    tensors = external_tensors(model)
+    if sum(map(_length, tensors)) > _MOST_LOADED:
+        return False
+    for tensor in tensors:
         tensor.raw_data = b"".join(_content(tensor, files))
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
+    return True
 
 
 def copy_weights(model: ModelProto, files: Mapping[str, Path], target: Path) -> None:
@@ -40,12 +46,15 @@ def copy_weights(model: ModelProto, files: Mapping[str, Path], target: Path) -> 
                 tensor.external_data.add(key=key, value=str(value))
 
 
+def _length(tensor: TensorProto) -> int:
+    stated = next((int(entry.value) for entry in tensor.external_data if entry.key == "length"), 0)
+    element = ELEMENTS.get(tensor.data_type)
+    return stated or (element.bytes_for(math.prod(tensor.dims)) if element else 0)
+
+
 def _content(tensor: TensorProto, files: Mapping[str, Path]) -> Iterator[bytes]:
     place = {entry.key: entry.value for entry in tensor.external_data}
-    left = int(place.get("length", 0))
-    if not left:
-        element = ELEMENTS.get(tensor.data_type)
-        left = element.bytes_for(math.prod(tensor.dims)) if element else 0
+    left = _length(tensor)
     with files[place["location"]].open("rb") as file:
         file.seek(int(place.get("offset", 0)))
         while left and (chunk := file.read(min(left, _CHUNK))):
