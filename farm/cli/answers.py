@@ -8,13 +8,18 @@ import typer
 
 from farm.cli.job_options import Request
 from farm.cli.output import console, note
+from farm.errors import InputError
+from farm.text import log_safe
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from farm.engine.run import Run
+    from farm.hunt.budget import Budget
 
 Answer = TypeVar("Answer")
+
+_MOST_LAUNCHES = 10_000
 
 LikeOption = Annotated[
     Path | None,
@@ -25,9 +30,17 @@ ConfidenceOption = Annotated[
 ]
 
 
-def check_confidence(confidence: float) -> None:
-    from farm.errors import InputError
+def tell(text: str) -> None:
+    note(log_safe(text))
 
+
+def budget_of(texts: list[str] | None) -> "Budget":
+    from farm.hunt.budget import Budget, parse_budget
+
+    return parse_budget(texts or (), Budget(launches=_MOST_LAUNCHES))
+
+
+def check_confidence(confidence: float) -> None:
     if not 0.5 <= confidence <= 0.9999:
         raise InputError(f"--confidence cannot be {confidence:g}.", "Give 0.5 to 0.9999, as 0.95.")
 

@@ -4,15 +4,20 @@ from dataclasses import astuple, replace
 
 import typer
 
-from farm.cli.answers import ConfidenceOption, LikeOption, check_confidence, hand_over, patience_of
+from farm.cli.answers import (
+    ConfidenceOption,
+    LikeOption,
+    budget_of,
+    check_confidence,
+    hand_over,
+    patience_of,
+    tell,
+)
 from farm.cli.hunting import BudgetOption, hunting
 from farm.cli.job_options import JobCommand, Request, with_job_options
 from farm.cli.output import JsonFlag, note
-from farm.text import log_safe
 
 COMMAND_CLASS = JobCommand
-
-_MOST_LAUNCHES = 10_000
 
 
 @with_job_options
@@ -30,13 +35,12 @@ def bisect(
     for the answer to be that nothing fails.
     """
     from farm.hunt.bisect import Bisector
-    from farm.hunt.budget import Budget, parse_budget
+    from farm.hunt.bisect_text import print_bisection
     from farm.hunt.builds import first_usable, list_builds
     from farm.hunt.likeness import read_report
-    from farm.reports.bisection import print_bisection
 
     check_confidence(confidence)
-    limit = parse_budget(budget or (), Budget(launches=_MOST_LAUNCHES))
+    limit = budget_of(budget)
     job = request.job
     report = read_report(like, job, note) if like else None
     releases, binaries = (list(map(astuple, each)) for each in (request.releases, request.binaries))
@@ -49,7 +53,7 @@ def bisect(
             confidence=confidence,
             patience=patience_of(request, confidence),
             report=report,
-            say=lambda text: note(log_safe(text)),
+            say=tell,
         )
         bisector.search()
     answer = bisector.answer(trials.run.results)

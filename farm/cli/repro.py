@@ -4,16 +4,21 @@ from dataclasses import replace
 
 import typer
 
-from farm.cli.answers import ConfidenceOption, LikeOption, check_confidence, hand_over, patience_of
+from farm.cli.answers import (
+    ConfidenceOption,
+    LikeOption,
+    budget_of,
+    check_confidence,
+    hand_over,
+    patience_of,
+    tell,
+)
 from farm.cli.hunting import BudgetOption, hunting
 from farm.cli.job_options import JobCommand, Request, with_job_options
 from farm.cli.output import JsonFlag, note
 from farm.errors import InputError
-from farm.text import log_safe
 
 COMMAND_CLASS = JobCommand
-
-_MOST_LAUNCHES = 10_000
 
 
 @with_job_options
@@ -30,13 +35,12 @@ def repro(
     kernel cache, a memory checker, the device. --launches is how often each device tries before
     nothing is said to fail. Beside your own program, --ort names the stock runner's release.
     """
-    from farm.hunt.budget import Budget, parse_budget
     from farm.hunt.likeness import read_report
     from farm.hunt.repro import Reproducer
-    from farm.reports.reproduction import print_reproduction
+    from farm.hunt.repro_text import print_reproduction
 
     check_confidence(confidence)
-    limit = parse_budget(budget or (), Budget(launches=_MOST_LAUNCHES))
+    limit = budget_of(budget)
     request, stock_ort = _apart_from_stock_release(request)
     job = request.job
     report = read_report(like, job, note) if like else None
@@ -48,7 +52,7 @@ def repro(
             patience=patience_of(request, confidence),
             report=report,
             stock_ort=stock_ort,
-            say=lambda text: note(log_safe(text)),
+            say=tell,
         )
         reproducer.search()
     answer = reproducer.answer(trials.run.results)

@@ -159,12 +159,12 @@ class Bisector:
         records = tuple(self._records(tally))
         ending = self._ending(step, tally, results)
         between = records[best.before + 1 : best.after] if best.before is not None else ()
-        affected = tally.failures.any(axis=1)
+        affected = tally.affected
         return Bisection(
             **vars(self._candidate(best)),
             launches=self._trials.spent,
             ending=ending,
-            signature=self._sought and failure_name(self._sought),
+            signature=failure_name(self._sought) if self._sought else None,
             skipped_between=tuple(record.name for record in between),
             alternatives=tuple(self._candidate(one) for one in others if one.chance >= 0.01),
             devices=tuple(name for name, hit in zip(self._devices, affected, strict=True) if hit),
@@ -206,7 +206,7 @@ class Bisector:
     def _records(self, tally: Tally) -> Iterator[BuildRecord]:
         other: dict[str, Counter[str]] = defaultdict(Counter)
         obstacles: dict[str, str] = {}
-        affected = tally.failures.any(axis=1) | (self._sought is None)
+        affected = tally.affected | (self._sought is None)
         for launch, kind in zip(self._launches, self._kinds, strict=True):
             if kind in ("blocked", "unfit") and affected[self._devices.index(launch.device)]:
                 why = failure_name(launch) if launch.crash else launch.reason

@@ -47,9 +47,14 @@ class Tally:
         return cls(np.zeros(shape), np.zeros(shape), np.zeros(shape, bool), np.zeros(devices, bool))
 
     @property
+    def affected(self) -> NDArray[np.bool_]:
+        """The devices that have shown the failure."""
+        return np.asarray(self.failures.any(axis=1))
+
+    @property
     def testable(self) -> list[int]:
         """A build that runs only where the failure never shows cannot be judged."""
-        affected = self.failures.any(axis=1)
+        affected = self.affected
         judges = affected if affected.any() else ~self.lost | self.clean.any(axis=1)
         can_tell = ~self.unable | (self.failures + self.clean > 0)
         return [int(build) for build in np.flatnonzero(can_tell[judges].any(axis=0))]
@@ -95,7 +100,7 @@ def next_step(tally: Tally, confidence: float, patience: int) -> Step:
     is_sure = best.chance >= confidence
     # A build that was never launched may turn out not to run, and so is never named.
     must_try = (builds[-1], builds[0], *((best.before, best.after) if is_sure else ()))
-    affected = tally.failures.any(axis=1)
+    affected = tally.affected
     for build in must_try:
         if build is not None and not (tally.failures + tally.clean)[affected, build].any():
             devices = _indices(is_open[:, build] & affected)
@@ -148,7 +153,8 @@ class _Posterior:
         fit = np.exp(logs - scale)
 
         def mixed(values: Floats) -> Floats:
-            return _COMMON * values + _OWN * (values @ _RATE_PRIOR)[..., None]
+            own: Floats = values @ _RATE_PRIOR
+            return _COMMON * values + _OWN * own[..., None]
 
         each = mixed(fit) + _NEVER * (hits == 0) + _TINY
         log_joint = np.log(each).sum(axis=0) + np.log(prior[self._possible, None] * _RATE_PRIOR)

@@ -127,8 +127,8 @@ def is_same_failure(one: Launch, other: Launch) -> bool:
         return _site(one).is_same(_site(other))
     if one.outcome is Outcome.ERROR:
         # Releases reword their messages, and move the source lines that these quote.
-        words = (failure_name(launch).split() for launch in (one, other))
-        is_alike = SequenceMatcher(None, *words).ratio() >= _SAME_MESSAGE
+        first, second = (failure_name(launch).split() for launch in (one, other))
+        is_alike = SequenceMatcher(None, first, second).ratio() >= _SAME_MESSAGE
         return is_alike and (one.phase, one.exit_status) == (other.phase, other.exit_status)
     return True
 

@@ -21,6 +21,7 @@ from farm.runners.variant import Variant
 _MOST_PER_ASK = 16  # on each device
 _MEASURING_PATIENCE = 5  # times that of finding it
 _NONE = Rate(0, 0)
+_ALONE = "Only one device was selected."
 
 
 @dataclass(frozen=True)
@@ -244,15 +245,15 @@ class Reproducer:
         is_finished = results.run.finished
         return Reproduction(
             reproduced=sought is not None,
-            signature=sought and failure_name(sought),
-            outcome=sought and sought.outcome,
-            variant=sought and sought.variant,
+            signature=failure_name(sought) if sought else None,
+            outcome=sought.outcome if sought else None,
+            variant=sought.variant if sought else None,
             rate=rate,
             factors=tuple(dict.fromkeys(factors)),
             baselines=baselines,
             experiments=experiments,
             contrast=self._contrast(results),
-            like=self._report and self._report.signature,
+            like=self._report.signature if self._report else None,
             confidence=self._confidence,
             launches=self._trials.spent,
             ending="interrupted"
@@ -272,9 +273,6 @@ class Reproducer:
         ]
         problem = Problem(sought.outcome, failure_name(sought), hits)
         return next(iter(contrasts_of(problem, cells, results.run)), None)
-
-
-_ALONE = "Only one device was selected."
 
 
 def _never_began(launch: Launch) -> bool:

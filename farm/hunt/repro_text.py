@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from farm.hunt.repro_records import Baseline, Experiment, Reproduction
 from farm.reports.tables import plain, print_table, print_wrapped
 from farm.reports.wording import contrast_text, rate_text, shortened, some_of
 from farm.results.statistics import Rate
 from farm.text import plural
-
-if TYPE_CHECKING:
-    from farm.hunt.repro_records import Baseline, Experiment, Reproduction
 
 _VERDICTS = {
     "gone": ("gone", "bold green"),
@@ -24,7 +21,7 @@ _VERDICTS = {
 _ENDINGS = {"interrupted": "Interrupted. ", "budget": "The budget ran out. ", "concluded": ""}
 
 
-def print_reproduction(console: Console, answer: "Reproduction") -> None:
+def print_reproduction(console: Console, answer: Reproduction) -> None:
     if answer.reproduced:
         _print_experiments(console, answer)
     else:
@@ -36,7 +33,7 @@ def print_reproduction(console: Console, answer: "Reproduction") -> None:
         print_wrapped(console, contrast_text(answer.contrast))
 
 
-def _print_experiments(console: Console, answer: "Reproduction") -> None:
+def _print_experiments(console: Console, answer: Reproduction) -> None:
     affected = [one for one in answer.baselines if one.failures]
     print_wrapped(console, f"{answer.signature}", label="Failure  ")
     print_wrapped(console, f"{rate_text(answer.rate)}, in {answer.variant}", label="Rate     ")
@@ -62,13 +59,13 @@ def _print_experiments(console: Console, answer: "Reproduction") -> None:
         print_wrapped(console, f"{', '.join(changes)}: {reason}", label="  ")
 
 
-def _baseline_text(baseline: "Baseline") -> str:
+def _baseline_text(baseline: Baseline) -> str:
     counts = [rate_text(Rate(baseline.failures, baseline.launches))] if baseline.launches else []
     parts = (*counts, *_others(baseline.other_failures), baseline.reason)
     return "; ".join(filter(None, parts)) or "no launches"
 
 
-def _evidence(experiment: "Experiment") -> str:
+def _evidence(experiment: Experiment) -> str:
     rate = Rate(experiment.failures, experiment.launches)
     parts = [*([rate_text(rate)] if rate.launches else []), *_others(experiment.other_failures)]
     if experiment.verdict == "unsure":
@@ -82,7 +79,7 @@ def _others(failures: Mapping[str, int]) -> Iterator[str]:
         yield f"{count:,} of: {shortened(name, 160)}"
 
 
-def _conclusion(answer: "Reproduction") -> str:
+def _conclusion(answer: Reproduction) -> str:
     if not answer.launches:
         return "Nothing ran."
     if not answer.reproduced:
@@ -104,7 +101,7 @@ def _conclusion(answer: "Reproduction") -> str:
     return " ".join(sentences)
 
 
-def _changes(experiments: Sequence["Experiment"], verdict: str) -> list[str]:
+def _changes(experiments: Sequence[Experiment], verdict: str) -> list[str]:
     return [
         f"running {one.change}" if one.factor == "device" else one.change
         for one in experiments

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from farm.hunt.bisect import Bisection, BuildRecord, Candidate
 from farm.reports.tables import print_table, print_wrapped
 from farm.reports.wording import rate_text, shortened, some_of
 from farm.results.statistics import Rate
 from farm.text import plural
-
-if TYPE_CHECKING:
-    from farm.hunt.bisect import Bisection, BuildRecord, Candidate
 
 _ENDINGS = {
     "interrupted": "Interrupted",
@@ -22,7 +19,7 @@ _ENDINGS = {
 }
 
 
-def print_bisection(console: Console, answer: "Bisection") -> None:
+def print_bisection(console: Console, answer: Bisection) -> None:
     tried = [build for build in answer.builds if build.launches or build.skipped]
     if tried:
         print_table(console, ("Build", "Failures", "Also"), map(_row, tried))
@@ -38,7 +35,7 @@ def print_bisection(console: Console, answer: "Bisection") -> None:
         print_wrapped(console, line)
 
 
-def _row(build: "BuildRecord") -> tuple[str, str, str]:
+def _row(build: BuildRecord) -> tuple[str, str, str]:
     if build.skipped:
         return build.name, "skipped", shortened(build.skipped, 200)
     other = (
@@ -47,7 +44,7 @@ def _row(build: "BuildRecord") -> tuple[str, str, str]:
     return build.name, rate_text(Rate(build.failures, build.launches)), some_of(other, 2)
 
 
-def _conclusion(answer: "Bisection") -> str:
+def _conclusion(answer: Bisection) -> str:
     spent = plural(answer.launches, "launch")
     if answer.signature is None:
         return f"No change: the failure showed at neither end, in {spent}."
@@ -55,7 +52,7 @@ def _conclusion(answer: "Bisection") -> str:
     return f"{claim[0].upper()}{claim[1:]}. Confidence {_percent(answer.confidence)}, on {spent}."
 
 
-def _so_far(answer: "Bisection") -> str:
+def _so_far(answer: Bisection) -> str:
     text = f"{_ENDINGS[answer.ending]}: no answer after {plural(answer.launches, 'launch')}."
     if not answer.confidence:
         return text
@@ -64,14 +61,14 @@ def _so_far(answer: "Bisection") -> str:
     return f"{text} The likeliest, at {_percent(answer.confidence)}: {_claim(answer)}."
 
 
-def _claim(answer: "Bisection | Candidate") -> str:
+def _claim(answer: Bisection | Candidate) -> str:
     if answer.change is None:
         return "no change: it fails in the first build and in the last"
     verb = "broke" if answer.change == "broke" else "was fixed"
     return f"it {verb} between {answer.before} and {answer.after}"
 
 
-def _remarks(answer: "Bisection") -> Iterator[str]:
+def _remarks(answer: Bisection) -> Iterator[str]:
     if answer.skipped_between:
         yield (
             f"The change is in {answer.after} or in a skipped build before it: "
