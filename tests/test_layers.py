@@ -27,7 +27,7 @@ def test_imports_point_down():
     upward = {
         (part, module[1])
         for part, module in imports()
-        if module[0] == "farm" and place.get(module[1], len(place)) < place.get(part, len(place))
+        if module[0] == "farm" and module[1:] and place.get(module[1], 99) < place.get(part, 99)
     }
     assert upward == set()
 

@@ -11,9 +11,9 @@ from farm.crash.records import Crash, Frame
 from farm.engine.statuses import FATAL_SIGNALS
 from farm.job.job import Job
 from farm.reports.account import Account, Caution, Finding
-from farm.reports.markdown import _code, _table, _text, summary_markdown
+from farm.reports.markdown import as_code, as_table, as_text, summary_markdown
 from farm.reports.wording import size
-from farm.results.explain import _ends_of, lines_of_process
+from farm.results.explain import ends_of, lines_of_process
 from farm.results.records import Launch, Results, RunFacts
 
 _FILES_SHOWN = 40
@@ -65,7 +65,7 @@ def bug_report(results: Results, manifest: Manifest, scrubber: Scrubber, name: s
 
     summary = summary_markdown(OneFailure(_public_results(results, packed, scrubber)))
     blocks = [summary.rstrip(), *_how_to_repeat(manifest, name)]
-    return "\n\n".join([*blocks, *(f"**Note:** {_text(n)}" for n in manifest.notes)]) + "\n"
+    return "\n\n".join([*blocks, *(f"**Note:** {as_text(n)}" for n in manifest.notes)]) + "\n"
 
 
 def _public_results(results: Results, packed: Launch, scrubber: Scrubber) -> Results:
@@ -91,15 +91,19 @@ def _how_to_repeat(manifest: Manifest, name: str) -> Iterator[str]:
         return
     yield "### To reproduce"
     yield (
-        f"Attach a device and run {_code(f'farm replay {name}')}. Without farm, unzip the file, "
+        f"Attach a device and run {as_code(f'farm replay {name}')}. Without farm, unzip the file, "
         "read `run.sh` and `launch.sh`, and run `sh run.sh`, which needs only adb. "
         f"The job is in `job.yaml`; its seed was {manifest.workload.variant.seed}."
     )
-    yield _table(("File", "Size", "SHA-256"), list(map(_row, manifest.files)), _FILES_SHOWN)
+    yield as_table(("File", "Size", "SHA-256"), list(map(_row, manifest.files)), _FILES_SHOWN)
 
 
 def _row(file: File) -> tuple[str, str, str]:
-    return _code(file.path) + ("" if file.included else " (left out)"), size(file.size), file.sha256
+    return (
+        as_code(file.path) + ("" if file.included else " (left out)"),
+        size(file.size),
+        file.sha256,
+    )
 
 
 def stack_file(crash: Crash) -> str:
@@ -151,9 +155,9 @@ def own_evidence(launch: Launch, run_folder: Path) -> dict[str, str]:
     folder = (run_folder / (launch.evidence or "")).resolve()
     if not folder.is_relative_to(run_folder.resolve()):
         return {}
-    log = "\n".join(_ends_of(folder / name) for name in ("logcat-own.txt", "logcat.txt"))
+    log = "\n".join(ends_of(folder / name) for name in ("logcat-own.txt", "logcat.txt"))
     texts = {
-        "output.txt": _ends_of(folder / "output.txt"),
+        "output.txt": ends_of(folder / "output.txt"),
         "logcat.txt": lines_of_process(log, launch.pid),
     }
     return {name: text.removesuffix("\n") + "\n" for name, text in texts.items() if text}

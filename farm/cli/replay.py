@@ -78,6 +78,7 @@ def replay(
     job = replace(
         job_of(manifest.workload, folder, _tell),
         devices=selector,
+        source_lines=False,  # its debug information could name any file of this host
         launches=launches or manifest.launches_to_try,
         servers=tuple(servers or ()),
         profiles=tuple(path.absolute() for path in profiles or ()),

@@ -30,6 +30,7 @@ class Job:
     pin_big_cores: bool = False
     fixed_performance: bool = False
     known_signatures: tuple[str, ...] = ()  # reported, but they do not fail the job
+    source_lines: bool = True  # report.html may quote source files of this host
     rules: tuple[Path, ...] = ()  # the user's own diagnosis rules
     symbols: tuple[Path, ...] = ()
     ndk: Path | None = None

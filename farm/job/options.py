@@ -159,6 +159,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
     ),
     "Results": (
         Option("out", "DIR", sources.place, "The run folder. Default: farm-runs/<time>."),
+        _switch("source-lines", "Quote your source files in report.html. Default: on."),
         _switch("csv", "Also write the launches as CSV."),
         Option("webhook", "URL", values.text, "Post the verdict here. Default: $FARM_WEBHOOK."),
     ),

@@ -26,14 +26,14 @@ def summary_markdown(account: Account) -> str:
     if rest := account.findings[_FINDINGS_SHOWN:]:
         blocks.append(f"The full report has {plural(len(rest), 'more problem')}.")
     for caution in account.cautions:
-        blocks.append(f"### Warning: {_text(caution.title)}")
+        blocks.append(f"### Warning: {as_text(caution.title)}")
         blocks.append(_facts(caution.facts))
     run = account.results.run
     blocks += ["### Launches", _grid(account), "### Devices", _devices(account)]
     blocks.append(_facts(("Note", note) for note in run.notes[:20]))
     blocks.append(
-        f"Rates are per launch, with exact 95% intervals. farm {_text(run.farm_version)}, "
-        f"run {_text(run.id)}, started {_text(run.started_at)}."
+        f"Rates are per launch, with exact 95% intervals. farm {as_text(run.farm_version)}, "
+        f"run {as_text(run.id)}, started {as_text(run.started_at)}."
     )
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -44,7 +44,7 @@ def _finding(finding: Finding) -> list[str]:
     facts += [fact for diagnosis in diagnoses[:3] for fact in diagnosis_facts(diagnosis)]
     facts += [] if diagnoses else [("Next step", finding.next_step)]
     return [
-        f"### {finding.label}: {_code(finding.title) if crash else _text(finding.title)}",
+        f"### {finding.label}: {as_code(finding.title) if crash else as_text(finding.title)}",
         _facts(facts),
         _block("", crash_text(crash, _FRAMES_SHOWN) if crash else []),
         _block("The driver's log:", finding.driver_log),
@@ -55,17 +55,19 @@ def _finding(finding: Finding) -> list[str]:
 def _grid(account: Account) -> str:
     rows = [
         (
-            _code(row.cell.device) if row.cell.device else row.label,
-            _code(row.cell.variant or section.heading),
+            as_code(row.cell.device) if row.cell.device else row.label,
+            as_code(row.cell.variant or section.heading),
             cell_text(row.cell),
-            _text(interval_text(row.cell.rate)),
+            as_text(interval_text(row.cell.rate)),
             milliseconds(row.cell.latency("p50")),
             milliseconds(row.cell.latency("p99")),
         )
         for section in grid_sections(account)
         for row in section.rows
     ]
-    return _table(("Device", "Variant", "Outcome", "Failure rate", "p50", "p99"), rows, _MOST_ROWS)
+    return as_table(
+        ("Device", "Variant", "Outcome", "Failure rate", "p50", "p99"), rows, _MOST_ROWS
+    )
 
 
 def _devices(account: Account) -> str:
@@ -73,7 +75,7 @@ def _devices(account: Account) -> str:
     devices = (account.devices[name] for name in dict.fromkeys([*failing, *account.devices]))
     rows = [
         [
-            _code(fact) if fact else "-"
+            as_code(fact) if fact else "-"
             for fact in (
                 it.name,
                 it.model,
@@ -88,10 +90,10 @@ def _devices(account: Account) -> str:
         for it in devices
     ]
     headings = ("Device", "Model", "Android", "ABI", "SoC", "GPU", "Driver", "Build")
-    return _table(headings, rows, _MOST_DEVICES)
+    return as_table(headings, rows, _MOST_DEVICES)
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> str:
+def as_table(headings: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> str:
     lines = (
         "| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |"
         for row in (headings, ["---"] * len(headings), *rows[:most])
@@ -102,7 +104,7 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], most: int) ->
 
 def _facts(facts: Iterable[tuple[str, str]]) -> str:
     return "\n".join(
-        f"- **{label}:** {_code(text) if label in _QUOTED else _prose(text)}"
+        f"- **{label}:** {as_code(text) if label in _QUOTED else _prose(text)}"
         for label, text in facts
         if text
     )
@@ -111,14 +113,14 @@ def _facts(facts: Iterable[tuple[str, str]]) -> str:
 def _prose(text: str) -> str:
     """Advice marks commands with backticks, and that is all the markup that survives."""
     parts = re.split(r"(?<!`)`([^`\n]+)`(?!`)", text)
-    return "".join(_code(part) if at % 2 else _text(part) for at, part in enumerate(parts))
+    return "".join(as_code(part) if at % 2 else as_text(part) for at, part in enumerate(parts))
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     return _MENTION.sub(r"\g<0>&#8203;", _SPECIAL.sub(r"\\\g<0>", _one_line(text)))
 
 
-def _code(text: str) -> str:
+def as_code(text: str) -> str:
     text = _one_line(text)
     fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
