@@ -43,9 +43,9 @@ def reduce(
     limits = parse_budget(budget or (), Budget(launches=_MOST_LAUNCHES))
     job, out = request.job, _unused_folder(request.out)
 
+    from farm.hunt.reduce.account import print_reduction
     from farm.hunt.reduce.reduction import check_reducible, reduce_model
     from farm.reports.delivery import deliver
-    from farm.reports.reduce import print_reduction
 
     check_reducible(job)
     with hunting(job, out / "run", limits, request.delivery) as trials:

@@ -2,18 +2,15 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from farm.hunt.reduce.records import Reduction
 from farm.reports.tables import plain, print_wrapped
 from farm.reports.wording import rate_text
 from farm.results.records import Results
 from farm.results.statistics import Rate
 from farm.text import plural
-
-if TYPE_CHECKING:
-    from farm.hunt.reduce.records import Reduction
 
 _MOST_NAMED = 8
 _WHY_STOPPED = {
@@ -27,7 +24,7 @@ _WHY_STOPPED = {
 }
 
 
-def print_reduction(console: Console, reduction: "Reduction", results: Results) -> None:
+def print_reduction(console: Console, reduction: Reduction, results: Results) -> None:
     if reduction.model is None:
         print_wrapped(console, _why_nothing(results), "bold")
         print_wrapped(console, str(reduction.evidence), label="Evidence   ")
@@ -42,7 +39,7 @@ def print_reduction(console: Console, reduction: "Reduction", results: Results) 
     console.print(plain(f"{'Reproduce':<11}{shlex.join(reduction.command)}"), soft_wrap=True)
 
 
-def _facts(reduction: "Reduction") -> Iterator[tuple[str, str]]:
+def _facts(reduction: Reduction) -> Iterator[tuple[str, str]]:
     yield "Failure", str(reduction.signature)
     yield "Devices", ", ".join(reduction.devices)
     for label, rate in (("Before", reduction.rate_before), ("After", reduction.rate_after)):
