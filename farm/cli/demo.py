@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,14 +30,15 @@ def demo(
         raise LabError("The demo needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")
     from farm.lab.launcher import run_in_lab
     from farm.lab.workloads import ensure_crash_op
+    from farm.results.run_folder import RunFolder
 
     out = out or Path("farm-runs", f"demo-{datetime.now():%Y-%m-%d_%H-%M-%S}")
+    RunFolder.check_unused(out)
     crash_op = ensure_crash_op(note)
     if not in_lab:
         command = [sys.executable, "-m", "farm", "demo", "--in-lab", "--out", str(out)]
         raise typer.Exit(run_in_lab(command, _DEVICES, note))
-    with tempfile.TemporaryDirectory() as models:
-        raise typer.Exit(_show(Path(models), crash_op, out))
+    raise typer.Exit(_show((out / "models").absolute(), crash_op, out))
 
 
 def _show(models: Path, crash_op: Path, out: Path) -> ExitCode:

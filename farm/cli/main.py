@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 from farm.errors import ExitCode, FarmError
@@ -12,6 +13,8 @@ def main() -> None:
     # Start-up is mostly imports. Combing those for garbage, now and at exit, is wasted time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # devices say things that ASCII cannot
     try:
         # Imported here, so that an early Ctrl-C is as quiet as a late one.
         from farm.cli.commands import COMMANDS, build_app

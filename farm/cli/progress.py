@@ -47,7 +47,7 @@ class _Progress:
 
     def _update(self, event: Event) -> str | None:
         if isinstance(event, Note):
-            return f"{event.device}: {event.text}" if event.device else event.text
+            return str(event)
         device = event.launch.device if isinstance(event, Ended) else event.device
         row = self._rows.setdefault(device, _Row())
         worth_telling = time.monotonic() - row.told_at > _PLAIN_PERIOD

@@ -93,7 +93,7 @@ class Lease:
 
 def holder_of(link: Link) -> str | None:
     holder = _holder(link.shell(_LIST).text)
-    return holder and holder.description
+    return holder.description if holder else None
 
 
 def _holder(answer: str) -> Holder | None:

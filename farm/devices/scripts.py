@@ -5,7 +5,6 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from farm.devices import layout
-from farm.paths import shipped_folder
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -17,15 +16,9 @@ def render_script(name: str, **values: object) -> str:
 
 @cache
 def _scripts() -> "Environment":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+    from farm.templating import template_environment
 
-    environment = Environment(
-        loader=FileSystemLoader(shipped_folder("templates")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
+    environment = template_environment(keep_trailing_newline=True)
     environment.filters["quote"] = shlex.quote
     environment.globals["layout"] = layout
     return environment

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from farm.engine.batch import Order
@@ -54,6 +55,11 @@ class Attempt:
         if celsius is not None:
             seconds = time.monotonic() - self._seen_at
             self.temperatures_c.add(self.reader.iterations_done, seconds, celsius)
+
+    def set_aside(self) -> None:
+        """Keep the evidence of a try that will be repeated."""
+        places = (self.folder.with_suffix(f".cut-off-{number}") for number in count(1))
+        self.folder.rename(next(place for place in places if not place.exists()))
 
     def keep(self, name: str, content: bytes) -> None:
         (self.folder / name).write_bytes(content)

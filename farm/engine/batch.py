@@ -14,6 +14,7 @@ from farm.engine.payload import Recipe
 from farm.engine.statuses import FATAL_SIGNALS, KILLED
 
 _WATCHDOG_PERIOD = 5
+_CHILDRENS_DUMPS = 10  # seconds
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def place_batch(
         recipes={names[key]: recipe for key, recipe in distinct.items()},
         launches=[(names[id(recipe)], recipe.command.needs_log) for _, recipe in launches],
         cores=cores,
+        dump_wait=_CHILDRENS_DUMPS,
         fatal_statuses=list(FATAL_SIGNALS),
         killed_status=KILLED,
         abandon_after=math.ceil(abandon_after),
@@ -68,6 +70,7 @@ def place_batch(
     files = {
         "supervise.sh": script.encode(errors="surrogateescape"),
         "heartbeat": b"0\n",
+        "launch": b"none      \n",
         "stream": b"",
     }
     link.push([Upload(content, f"{batch.folder}/{name}") for name, content in files.items()])

@@ -7,6 +7,8 @@ from farm.engine.collect import Evidence
 from farm.engine.statuses import FATAL_SIGNALS, KILLED
 from farm.runners.contract import Objection, Outcome
 
+_ORDERLY_REBOOT = re.compile(r"userrequested|,ota|,adb|,shell|battery|power_?key")
+_NOT_THE_WORKLOAD = "That points to a person, an update or a flat battery rather than the workload."
 _MEMORY_KILLER = re.compile(r"(?:lowmemorykiller|lmkd) *: .*\bKill.*|Out of memory: Kill.*")
 
 
@@ -17,15 +19,16 @@ def classify(attempt: Attempt, evidence: Evidence, timeout: float) -> Objection 
         return Objection(
             outcome=Outcome.REBOOTED,
             reason=f"The device restarted during the launch (boot reason: {reason}).",
+            remedy=_NOT_THE_WORKLOAD if _ORDERLY_REBOOT.search(reason) else None,
             details={"boot_reason": evidence.boot_reason},
         )
-    assert attempt.status is not None
     if attempt.hung:
         return Objection(
             outcome=Outcome.HUNG,
             reason=f"It made no progress for {timeout:g} s, so farm ended it.",
             remedy="If it is only slow, raise --timeout.",
         )
+    assert attempt.status is not None
     if signal := FATAL_SIGNALS.get(attempt.status):
         if evidence.crash:
             return Objection(outcome=Outcome.CRASHED, reason=f"It died of {signal}.")
@@ -39,9 +42,11 @@ def classify(attempt: Attempt, evidence: Evidence, timeout: float) -> Objection 
     return attempt.reader.objection(attempt.status, evidence.own_log)
 
 
-def is_inconclusive(attempt: Attempt, outcome: Outcome) -> bool:
-    """A full disk silences a launch, which then looks hung or incomplete. It cannot crash one."""
-    return attempt.output_has_gap and outcome in (Outcome.HUNG, Outcome.ERROR, Outcome.FALLBACK)
+def is_inconclusive(attempt: Attempt, evidence: Evidence, outcome: Outcome) -> bool:
+    """Lost output can make a launch look sound, hung or incomplete. It cannot crash one."""
+    if outcome in (Outcome.CRASHED, Outcome.KILLED, Outcome.REBOOTED, Outcome.MISMATCH):
+        return False
+    return attempt.output_has_gap or (evidence.log_is_missing and attempt.status == 0)
 
 
 def _killed(attempt: Attempt, evidence: Evidence) -> Objection:

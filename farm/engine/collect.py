@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from farm.adb.link import Link
-from farm.crash.reading import read_crashes
 from farm.crash.records import Crash
 from farm.devices.layout import STORE
 from farm.engine.attempt import Attempt
@@ -27,6 +26,7 @@ class Evidence:
     related: tuple[Crash, ...] = ()  # of other processes
     log: str = ""  # of every process, while the launch ran
     own_log: str = ""
+    log_is_missing: bool = False  # the supervisor was cut off before it had copied it
     meminfo: str = ""
     boot_reason: str | None = None
 
@@ -42,8 +42,8 @@ def collect(link: Link, batch: Batch, attempt: Attempt) -> Evidence:
 
     log = fetch("logcat", "logcat.txt")
     own_log = lines_of_process(f"{fetch('followed', 'logcat-own.txt')}\n{log}", attempt.pid)
-    related = tuple(crash for crash in read_crashes(log.split("\n")) if crash.pid != attempt.pid)
-    evidence = Evidence(log=log, own_log=own_log, related=related)
+    related = tuple(crash for crash in _crashes_in(log) if crash.pid != attempt.pid)
+    evidence = Evidence(log=log, own_log=own_log, related=related, log_is_missing=not log)
     if attempt.rebooted:
         reasons = link.shell("getprop sys.boot.reason; getprop ro.boot.bootreason").text.split()
         return replace(evidence, boot_reason=next(iter(reasons), None))
@@ -54,29 +54,46 @@ def collect(link: Link, batch: Batch, attempt: Attempt) -> Evidence:
         "tombstone": fetch("tombstone", "tombstone.txt"),
         "logcat": fetch("crash", "logcat-crash.txt"),
     }
-    for source, text in reports.items():
-        if crash := own_crash(text, attempt):
-            return replace(evidence, crash=crash, source=source)
-    if crash := _childs_crash(related, attempt):
-        others = tuple(other for other in related if other is not crash)
-        return replace(evidence, crash=crash, source="logcat", related=others)
+    owns = ((source, own_crash(text, attempt)) for source, text in reports.items())
+    source, crash = next(((source, own) for source, own in owns if own), (None, None))
+    child = _childs_crash(related, attempt)
+    if child and not (crash and _runs_our_code(crash)):
+        others = tuple(other for other in related if other is not child)
+        return replace(evidence, crash=child, source="logcat", related=others)
+    if crash:
+        return replace(evidence, crash=crash, source=source)
     crash = _from_dropbox(link, attempt)
     return replace(evidence, crash=crash, source="dropbox" if crash else None)
 
 
+def _crashes_in(text: str) -> list[Crash]:
+    # A run in which nothing fails never loads the readers.
+    from farm.crash.reading import read_crashes
+    from farm.crash.signature import signature_of
+
+    crashes = read_crashes(text.split("\n"))
+    return [replace(crash, signature=signature_of(crash)) for crash in crashes]
+
+
 def _childs_crash(others: Sequence[Crash], attempt: Attempt) -> Crash | None:
-    """A script passes on its child's status. Under the lease, only we run the store's code."""
-    for crash in reversed(others):
-        ours = any((frame.library or "").startswith(f"{STORE}/") for frame in crash.frames)
-        if ours and not attempt.hung and crash.signal == FATAL_SIGNALS.get(attempt.status or 0):
-            return crash
-    return None
+    """A script passes on its child's status, and hangs when its child does."""
+    signal = _ending_signal(attempt)
+    return next((c for c in reversed(others) if c.signal == signal and _runs_our_code(c)), None)
+
+
+def _runs_our_code(crash: Crash) -> bool:
+    """Under the lease, only this run uses the store."""
+    return any((frame.library or "").startswith(f"{STORE}/") for frame in crash.frames)
+
+
+def _ending_signal(attempt: Attempt) -> str | None:
+    return "SIGABRT" if attempt.hung else FATAL_SIGNALS.get(attempt.status or 0)
 
 
 def own_crash(text: str, attempt: Attempt) -> Crash | None:
     """A process can be dumped and live on, so the signal must be the one that ended it."""
-    signal = "SIGABRT" if attempt.hung else FATAL_SIGNALS.get(attempt.status or 0)
-    own = [crash for crash in read_crashes(text.split("\n")) if crash.pid == attempt.pid]
+    signal = _ending_signal(attempt)
+    own = [crash for crash in _crashes_in(text) if crash.pid == attempt.pid]
     fatal = [crash for crash in own if crash.signal == signal]
     return fatal[-1] if fatal else None
 

@@ -4,8 +4,6 @@ import re
 from dataclasses import replace
 
 from farm.crash.records import Crash
-from farm.crash.signature import signature_of
-from farm.crash.symbolize import with_build_ids
 from farm.devices.identity import Device
 from farm.engine.attempt import Attempt
 from farm.engine.classify import classify
@@ -43,7 +41,7 @@ def conclude(
         iterations_done=reader.iterations_done,
         latency_ms=attempt.latency.summary() or summary,
         latency_curve=attempt.latency.curve(),
-        related_crashes=tuple(replace(c, signature=signature_of(c)) for c in evidence.related),
+        related_crashes=evidence.related,
         runtime_version=reader.runtime_version,
         gpu=device.gpu,
         gpu_driver=device.gpu_driver,
@@ -65,7 +63,7 @@ def conclude(
     return replace(
         launch,
         outcome=objection.outcome,
-        phase=reader.phase(evidence.own_log),
+        phase=None if objection.outcome is Outcome.FALLBACK else reader.phase(evidence.own_log),
         reason=objection.reason,
         remedy=objection.remedy,
         bad_input=objection.bad_input,
@@ -82,6 +80,8 @@ def _crash(
 ) -> Crash | None:
     crash = evidence.crash
     if crash is not None:
+        from farm.crash.symbolize import with_build_ids
+
         symbolizer = context.prepared.symbolizer(payload.code)
         (crash,) = symbolizer.symbolize([with_build_ids(crash, payload.build_ids)])
         context.symbolizers_used.update(filter(None, [symbolizer.tool_name]))

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from farm.crash.symbolize import Symbolizer
 from farm.engine.events import Listener
 from farm.engine.payload import pushed_entries
 from farm.engine.store import Entry
+from farm.job.checking import check_job, check_variant
 from farm.job.job import Job
 from farm.native.ndk import find_ndk
 from farm.results.records import RunFacts
@@ -17,11 +18,15 @@ from farm.runners.catalog import prepare_runner
 from farm.runners.contract import Runner
 from farm.runners.variant import Variant
 
+if TYPE_CHECKING:
+    from farm.crash.symbolize import Symbolizer
+
 
 class Preparation:
     """The host's share of the work. It finds bad input before any device or folder is touched."""
 
     def __init__(self, job: Job, say: Callable[[str], None]) -> None:
+        check_job(job)
         self._say = say
         self.job = job
         self.runners: dict[str, Runner] = {}
@@ -38,6 +43,7 @@ class Preparation:
             self.add(variant)
 
     def add(self, variant: Variant) -> None:
+        check_variant(variant)
         self.pushed[variant.name] = pushed_entries(variant.push)
         self.runners[variant.name] = prepare_runner(variant, self._ndk, self._say)
 
@@ -48,8 +54,10 @@ class Preparation:
     def launches_of(self, variant: str) -> int:
         return self.job.launches or len(self.runners[variant].data_sets) or 1
 
-    def symbolizer(self, code: Mapping[str, Path]) -> Symbolizer:
+    def symbolizer(self, code: Mapping[str, Path]) -> "Symbolizer":
         """One for each set of pushed files, since two builds can share a name."""
+        from farm.crash.symbolize import Symbolizer
+
         names = {place.rpartition("/")[2]: path for place, path in code.items()}
         key = frozenset(names.items())
         if key not in self._symbolizers:

@@ -74,7 +74,7 @@ def launch_once(
             begin=lambda _: attempt,
             end=lambda _: collected.append(collect(station.link, batch, attempt)),
         )
-        station.watch(batch, hooks)
+        station.watch(batch, hooks, _BRIEF.timeout)
     if not collected:
         raise LabError(
             "A launch could not be started, or was cut off.", "Check the device's free space."

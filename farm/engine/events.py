@@ -11,6 +11,9 @@ class Note:
     text: str
     device: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.device}: {self.text}" if self.device else self.text
+
 
 @dataclass(frozen=True)
 class Planned:

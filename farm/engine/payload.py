@@ -56,6 +56,12 @@ class Payload:
             self._recipes[turn] = self._make_recipe(turn)
         return self._recipes[turn]
 
+    @property
+    def model_keys(self) -> set[str]:
+        """The store entries of the model and of the data sets that were used."""
+        others = {entry.key for entry in (self._program_entry, *self._pushed.values())}
+        return {entry.key for recipe in self._recipes.values() for entry in recipe.entries} - others
+
     @cached_property
     def code(self) -> dict[str, Path]:
         """The ELF files that were pushed: path on the device -> host file."""

@@ -109,6 +109,14 @@ class Run:
         self._facts = replace(self._facts, job=replace(job, variants=(*job.variants, variant)))
         self._save_facts(finished=False)
 
+    def discard(self, variant: str) -> None:
+        """Free, on every device, the model of a variant that will not be launched again."""
+        in_parallel([partial(w.discard, variant) for w in self._workers.values()], self.stop)
+
+    def set_timeout(self, seconds: float) -> None:
+        """For the launches from now on."""
+        self._context.prepared.job = replace(self._context.job, timeout=seconds)
+
     def launch_job(self) -> None:
         """Variants take turns, so that heat and time of day treat them alike."""
         prepared = self._context.prepared

@@ -42,8 +42,8 @@ def make_room(link: Link, size: int, in_use: Collection[str]) -> None:
             f"{free / 1e6:,.0f} MB even without farm's old files.",
             "Free some space on the device.",
         )
-    link.shell(f"cd {STORE} && rm -rf {' '.join(evicted)}", timeout=120)
+    evict(link, evicted)
 
 
-def mark_used(link: Link, keys: Collection[str]) -> None:
-    link.shell(f"cd {STORE} && touch -c {' '.join(keys)}")
+def evict(link: Link, keys: Collection[str]) -> None:
+    link.shell(f"cd {STORE} && rm -rf {' '.join(keys)}", timeout=120)

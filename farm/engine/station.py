@@ -61,8 +61,6 @@ class Station:
                     raise StorageFullError(error.problem) from error
                 raise
             store.add(self.link, missing, on_sent)
-        if len(missing) < len(keys):
-            space.mark_used(self.link, keys)
 
     def place(self, launches: Sequence[tuple[Order, Recipe]], cores: str | None = None) -> Batch:
         absence = max(2 * self._job.reconnect, _SHORTEST_ABSENCE)
@@ -70,9 +68,9 @@ class Station:
         self.patience.note_storage(full=False)
         return batch
 
-    def watch(self, batch: Batch, hooks: Hooks) -> None:
+    def watch(self, batch: Batch, hooks: Hooks, timeout: float) -> None:
         self._has_launched = True
-        Watch(self.link, batch, self.patience, self._job.timeout, hooks).run()
+        Watch(self.link, batch, self.patience, timeout, hooks).run()
         self.patience.retry(partial(remove_batch, self.link, batch))
 
     def release(self) -> None:

@@ -11,12 +11,13 @@ from shlex import join, quote
 
 from farm.adb.link import Link
 from farm.adb.sync import NO_SPACE, TransferError, Upload
-from farm.devices.layout import INCOMING, STORE
+from farm.devices.layout import BOOT_ID, INCOMING, STORE
 from farm.engine.digests import Digest, digest_of
 from farm.errors import LabError, LinkError, StorageFullError
 
 # Stored files keep this time, so one that was written to later shows it.
 _MTIME = 1_000_000_000
+_THIS_BOOT = f"read -r boot <{BOOT_ID}; checked={STORE}/.checked-$boot"
 _FILES_PER_COMMAND = 100
 _SLOWEST_HASHING = 5e6  # bytes a second
 
@@ -56,7 +57,28 @@ def absent(link: Link, entries: Sequence[Entry]) -> list[Entry]:
         digest = entry.digests.get(name)
         if stat is None or (digest and (stat.size, stat.mtime) != (digest.size % 2**32, _MTIME)):
             missing[entry.key] = entry
-    return list(missing.values())
+    present = [entry for entry in distinct if entry.key not in missing]
+    return [*missing.values(), *_damaged_by_a_reboot(link, present)]
+
+
+def _damaged_by_a_reboot(link: Link, entries: Sequence[Entry]) -> list[Entry]:
+    """A panic can leave a file with its size and time but not its content: check once a boot."""
+    if not entries:
+        return []
+    keys = " ".join(entry.key for entry in entries)
+    unchecked = link.shell(
+        f"{_THIS_BOOT}; cd {STORE} && touch -c {keys}\n"  # the times tell what to evict first
+        f"for key in {keys}; do [ -e $checked/$key ] || echo $key; done"
+    ).text.split()
+    return [
+        entry
+        for entry in entries
+        if entry.key in unchecked
+        and link.shell(
+            "\n".join([_THIS_BOOT, *_check(entry, entry.folder), _note_checked(entry)]),
+            _time_to_check([entry]),
+        ).status
+    ]
 
 
 def add(link: Link, entries: Sequence[Entry], on_sent: Callable[[int], None]) -> None:
@@ -77,11 +99,12 @@ def add(link: Link, entries: Sequence[Entry], on_sent: Callable[[int], None]) ->
         [
             f"trap 'rm -rf {aside}' EXIT",
             "set -e",
+            _THIS_BOOT,
             f"mkdir -p {STORE}",
             *(line for entry in entries for line in _admit(entry, f"{aside}/{entry.key}")),
         ]
     )
-    result = link.shell(script, 30 + sum(entry.size for entry in entries) / _SLOWEST_HASHING)
+    result = link.shell(script, _time_to_check(entries))
     if result.text.startswith("damaged"):
         raise LinkError(
             f"Files arrived damaged on {link.serial}.",
@@ -93,17 +116,31 @@ def add(link: Link, entries: Sequence[Entry], on_sent: Callable[[int], None]) ->
         raise failure(f"Cannot store files on {link.serial}: {result.complaint}")
 
 
-def _admit(entry: Entry, aside: str) -> Iterator[str]:
-    yield f"cd {aside}"
+def _time_to_check(entries: Sequence[Entry]) -> float:
+    return 30 + sum(entry.size for entry in entries) / _SLOWEST_HASHING
+
+
+def _note_checked(entry: Entry) -> str:
+    renew = f"[ -d $checked ] || {{ rm -rf {STORE}/.checked-*; mkdir $checked; }}"
+    return f"({renew}; : >$checked/{entry.key}) || true"
+
+
+def _check(entry: Entry, folder: str) -> Iterator[str]:
+    yield f"cd {folder}"
     names = list(entry.digests)
     for at in range(0, len(names), _FILES_PER_COMMAND):
         group = names[at : at + _FILES_PER_COMMAND]
         paths = join(f"./{name}" for name in group)
         expected = "\n".join(entry.digests[name].md5 for name in group)
         yield f"[ \"$(md5sum -b {paths})\" = '{expected}' ] || {{ echo damaged; exit 1; }}"
+
+
+def _admit(entry: Entry, aside: str) -> Iterator[str]:
+    yield from _check(entry, aside)
     # Some adbd versions drop the mode. Android forbids the shell hard links.
     yield "chmod -R 755 ."
     for name, target in entry.links.items():
         yield f"ln -s {quote(target)} {quote(f'./{name}')}"
     yield f"[ ! -e {entry.folder} ] || mv {entry.folder} {aside}.replaced"
     yield f"mv {aside} {entry.folder}"
+    yield _note_checked(entry)

@@ -11,6 +11,7 @@ from farm.engine.follower import BatchState, Follower
 from farm.engine.marks import Mark, MarkSplitter
 from farm.engine.patience import Patience
 from farm.engine.statuses import KILLED
+from farm.errors import LabError
 
 _POLL_PERIOD = 0.5
 # Android's dumper gives up after 30 s. A kill before that could cut the stacks short.
@@ -21,6 +22,7 @@ _DUMP_GRACE = 32.0
 class Hooks:
     begin: Callable[[int], Attempt | None]  # None for a launch whose result is already known
     end: Callable[[Attempt], None]
+    cut_off: Callable[[Attempt], None] = lambda _: None  # with its supervisor; result unknown
     tick: Callable[[Attempt | None], None] = lambda _: None  # with the launch in flight
     should_stop: Callable[[], bool] = lambda: False  # at once
     should_finish: Callable[[], bool] = lambda: False  # after the launch in flight
@@ -43,8 +45,7 @@ class Watch:
         self._quiet = 0.0
         self._is_current = False  # no answer was missed since the launch was last seen
 
-    def run(self) -> bool:
-        """Whether the supervisor reached its end. If not, a launch may have to be run again."""
+    def run(self) -> None:
         try:
             state = self._follow()
         finally:
@@ -54,10 +55,11 @@ class Watch:
                 self._end()  # though the supervisor had no time to copy its evidence
         if state is BatchState.REBOOTED and not (self._done or self._stopped or between_launches):
             self._blame_reboot()
-        return self._done
+        elif self._attempt and not self._hooks.should_stop():
+            self._hooks.cut_off(self._attempt)
 
     def _follow(self) -> BatchState:
-        seen: tuple[int, int, bool] | None = None
+        seen: object = None
         answered = time.monotonic()
         while True:
             state = self._patience.retry(self._ask)
@@ -66,14 +68,26 @@ class Watch:
             self._patience.note_storage(full=state is BatchState.FULL)
             self._next_number = self._next_number or 0
             attempt = self._attempt
-            progress = (attempt.number, attempt.reader.progress, attempt.hung) if attempt else None
+            doing = attempt and (attempt.reader.progress, attempt.hung, attempt.status)
+            progress = (self._next_number, doing)
             # Time in which the device did not answer says nothing about the launch.
             waited = min(time.monotonic() - answered, 2 * _POLL_PERIOD)
             self._quiet = self._quiet + waited if progress == seen else 0.0
             seen, answered = progress, time.monotonic()
             self._hooks.tick(attempt)
+            if state is BatchState.RUNNING:
+                self._give_up_if_stuck()
+
             if not self._hooks.should_stop():
                 self._follower.rest(_POLL_PERIOD)
+
+    def _give_up_if_stuck(self) -> None:
+        """A process that waits in a GPU driver can outlast even SIGKILL."""
+        attempt = self._attempt
+        at_work = attempt is not None and attempt.status is None and not attempt.hung
+        if not at_work and self._quiet >= 2 * _DUMP_GRACE + _POLL_PERIOD:
+            self._end()
+            raise LabError("A process on the device is stuck, and cannot be ended.", "Reboot it.")
 
     def _ask(self) -> BatchState:
         request, self._is_current = self._request(), False
@@ -135,8 +149,6 @@ class Watch:
                 if self._stopped and int(status) == KILLED:
                     self._attempt = None
                 attempt.status, attempt.ended_at = int(status), float(ended_at)
-                # One that ended by itself just as the timeout passed was not hung.
-                attempt.hung &= attempt.status != 0
             case Mark("end"):
                 self._end()
 

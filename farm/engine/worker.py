@@ -1,5 +1,6 @@
 """One device's way through a run: lease, preflight, stage, launch, collect, record."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ from farm.engine.patience import StoppedError
 from farm.engine.payload import Payload, Recipe
 from farm.engine.pending import Pending
 from farm.engine.preflight import preflight
+from farm.engine.space import evict
 from farm.engine.station import Station
 from farm.engine.tuning import Tuning
 from farm.engine.watch import Hooks
@@ -30,6 +32,7 @@ from farm.runners.contract import Outcome, UnfitError
 
 _BATCH_SIZE = 500
 _FRUITLESS_BATCHES = 5
+_TRANSLATED = "It translates ARM code: its results say nothing about SIGILL, alignment or speed."
 
 
 class Worker:
@@ -48,6 +51,7 @@ class Worker:
         self._pending = Pending(context.folder, self._name)
         self._payloads: dict[str, Payload] = {}
         self._dropped: set[str] = set()  # variants that get no more launches here
+        self._restarts: Counter[Order] = Counter()
         self._set_aside: LabError | None = None
         self._opencl: str | None = None
         self._is_enough: Callable[[Launch], bool] = lambda _: False
@@ -79,6 +83,13 @@ class Worker:
         if self._set_aside:
             self._give_up(self._remaining(orders), Outcome.LOST, self._set_aside)
 
+    def discard(self, variant: str) -> None:
+        """Free the model and the data sets of a variant that will not be launched again."""
+        payload = self._payloads.pop(variant, None)
+        if payload and self._station.lease.held:
+            with suppress(LabError):
+                evict(self._station.link, payload.model_keys)
+
     def close(self) -> None:
         """A batch that was not read to its end is stopped, and kept for `--resume`."""
         if self._found.state is not State.READY:
@@ -104,6 +115,8 @@ class Worker:
                     payload = Payload(runner, pushed, self._found.device, self._context.id)
                     self._retry(partial(preflight, self._station.link, self._found.device, payload))
                     self._payloads[name] = payload
+                    if self._found.device.arm_translation and "arm" in (payload.program.abi or ""):
+                        self._say(_TRANSLATED)
                 except UnfitError as error:
                     self._give_up([order], Outcome.SKIPPED, error)
 
@@ -159,12 +172,13 @@ class Worker:
 
         hooks = Hooks(
             begin=partial(self._begin, batch),
+            cut_off=partial(self._run_again, why="Its supervisor was ended, as when adbd restarts"),
             tick=self._tick,
             end=partial(self._end, batch),
             should_stop=context.stop.is_set,
             should_finish=should_finish,
         )
-        self._station.watch(batch, hooks)
+        self._station.watch(batch, hooks, context.job.timeout)
         self._pending.clear()
 
     def _begin(self, batch: Batch, number: int) -> Attempt | None:
@@ -184,6 +198,7 @@ class Worker:
         evidence = Evidence()
         if (
             attempt.status != 0
+            or attempt.hung
             or attempt.gpu_faults
             or self._recipe(attempt.order).command.needs_log
         ):
@@ -195,12 +210,21 @@ class Worker:
         self._opencl = attempt.reader.opencl or self._opencl
         payload = self._payloads[attempt.order.variant]
         launch = conclude(self._context, self._found.device, payload, attempt, evidence)
-        if is_inconclusive(attempt, launch.outcome):
-            self._say("A launch lost output while the storage was full, so it will run again.")
+        if is_inconclusive(attempt, evidence, launch.outcome):
+            self._run_again(attempt, "Its output or its log was lost, as on a full disk")
             return
+        launch = replace(launch, restarts=self._restarts[attempt.order])
         if launch.bad_input:
             self._dropped.add(launch.variant)
         self._record(explain(launch, self._context.facts(), self._context.folder.path))
+
+    def _run_again(self, attempt: Attempt, why: str) -> None:
+        order, done = attempt.order, attempt.reader.iterations_done
+        self._restarts[order] += 1
+        attempt.set_aside()
+        self._say(
+            f"{order.variant} #{order.index} will run again, after {done:,} iterations. {why}."
+        )
 
     def _give_up(self, orders: Sequence[Order], outcome: Outcome, error: FarmError) -> None:
         """One record for each variant stands for all its launches that did not run."""

@@ -36,6 +36,12 @@ class Trials:
     def is_over(self) -> bool:
         return self.left == 0
 
+    def discard(self, variant: Variant) -> None:
+        self.run.discard(variant.name)
+
+    def set_timeout(self, seconds: float) -> None:
+        self.run.set_timeout(seconds)
+
     def devices_for(self, variant: Variant) -> list[str]:
         """Those that have not skipped it, refused it as bad input, or been lost."""
         names = (device.name for device in self.run.devices)

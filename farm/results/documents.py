@@ -16,7 +16,7 @@ Record = TypeVar("Record")
 
 
 def fields_of(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return dict(vars(record))
 
 
 def to_json(fields: Mapping[str, object], indent: int | None = None) -> str:
@@ -60,9 +60,13 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    if isinstance(value, Mapping):
+        return dict(value)
     if isinstance(value, PurePath):
         return str(value)
-    return dict(value) if isinstance(value, Mapping) else fields_of(value)
+    raise TypeError(f"{type(value)} has no JSON form")
 
 
 @cache

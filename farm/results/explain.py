@@ -114,13 +114,13 @@ def _rules(extra: tuple[Path, ...]) -> "Rules":
 
 def _text_of(launch: Launch, run_folder: Path) -> str:
     folder = run_folder / (launch.evidence or "")
-    log = f"{_ends_of(folder / 'logcat-own.txt')}\n{_ends_of(folder / 'logcat.txt')}"
+    log = f"{ends_of(folder / 'logcat-own.txt')}\n{ends_of(folder / 'logcat.txt')}"
     killer = str(launch.details.get("memory_killer") or "")
-    parts = (_ends_of(folder / "output.txt"), lines_of_process(log, launch.pid))
+    parts = (ends_of(folder / "output.txt"), lines_of_process(log, launch.pid))
     return "\n".join((*parts, *launch.driver_log, killer))
 
 
-def _ends_of(path: Path) -> str:
+def ends_of(path: Path) -> str:
     if not path.is_file():
         return ""
     with path.open("rb") as file:
