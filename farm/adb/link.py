@@ -1,8 +1,10 @@
 """The way to one device. Everything else in `farm` reaches a device through this class."""
 
+import logging
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from farm.adb import sync
@@ -14,6 +16,7 @@ from farm.errors import LabError, LinkError
 _SHELL_TIMEOUT = 20.0
 _RECONNECT_TIMEOUT = 3.0
 _LONGEST_COMMAND = 3000
+_log = logging.getLogger("farm")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Link:
         """Run a script to its end. It may still run after a `LinkError`: keep it idempotent."""
         fits = len(script) < _LONGEST_COMMAND and script.isascii()
         shell = self.start(script if fits else 'eval "$(cat)"', timeout)
-        with shell.stream:
+        with shell.stream, _logged(self.serial, script):
             if not fits:
                 # The braces keep a script that a broken link has cut short from running in part.
                 shell.send(f"{{\n{script}\n}}".encode(errors="surrogateescape"))
@@ -51,15 +54,15 @@ class Link:
     def push(
         self, uploads: Sequence[sync.Upload], on_sent: Callable[[int], None] = lambda _: None
     ) -> None:
-        with self._sync() as stream:
+        with self._sync() as stream, _logged(self.serial, f"push {len(uploads)} files"):
             sync.push(stream, uploads, on_sent)
 
     def stat(self, paths: Sequence[str]) -> list[sync.FileStat | None]:
-        with self._sync() as stream:
+        with self._sync() as stream, _logged(self.serial, f"stat {len(paths)} files"):
             return sync.stat_all(stream, paths)
 
     def pull(self, path: str, write: Callable[[bytes], object]) -> None:
-        with self._sync() as stream:
+        with self._sync() as stream, _logged(self.serial, f"pull {path}"):
             sync.pull(stream, path, write)
 
     def read(self, path: str) -> bytes | None:
@@ -98,3 +101,16 @@ class Link:
 
     def _sync(self) -> Stream:
         return self.server.open(self.serial, "sync:", sync.STALL_TIMEOUT, self.place)
+
+
+@contextmanager
+def _logged(serial: str, action: str) -> Iterator[None]:
+    started, ending = time.monotonic(), "failed after"
+    try:
+        yield
+        ending = "took"
+    finally:
+        milliseconds = (time.monotonic() - started) * 1000
+        _log.debug(
+            "%s: %s %.0f ms: %.200s", serial, ending, milliseconds, action.replace("\n", " ")
+        )

@@ -20,6 +20,7 @@ from farm.engine.presence import being_present
 from farm.engine.store import Entry
 from farm.engine.threads import in_parallel
 from farm.engine.worker import Worker
+from farm.errors import InputError
 from farm.job.job import Job
 from farm.results.records import Launch, Results, RunFacts
 from farm.results.run_folder import RunFolder
@@ -74,20 +75,28 @@ class Run:
             self._resources = resources.pop_all()
 
     @classmethod
-    def start(cls, job: Job, out: Path | None, listener: Listener) -> Self:
+    def start(cls, job: Job, out: Path | None, listener: Listener, command: str = "run") -> Self:
         RunFolder.check_unused(out)
         facts = RunFacts(
             id=secrets.token_hex(6),
             farm_version=__version__,
             started_at=datetime.now(UTC).isoformat(timespec="seconds"),
             job=job,
+            command=command,
         )
         return cls(facts, partial(RunFolder.create, out), listener)
 
     @classmethod
     def resume(cls, path: Path, listener: Listener) -> Self:
         folder = RunFolder.open(path)
-        return cls(folder.read_facts(), lambda: folder, listener)
+        facts = folder.read_facts()
+        if facts.command != "run":
+            raise InputError(
+                f"{path} holds a `farm {facts.command}`, which cannot be resumed.",
+                f"Start it again. `farm report {path}` shows the launches that it made.",
+            )
+        # Opened again once the run is known to be over, so that no line is missed.
+        return cls(facts, partial(RunFolder.open, path), listener)
 
     @property
     def devices(self) -> tuple[Device, ...]:

@@ -1,5 +1,6 @@
 """One device's way through a run: lease, preflight, stage, launch, collect, record."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,6 +31,7 @@ from farm.results.explain import explain
 from farm.results.records import Launch
 from farm.runners.contract import Outcome, UnfitError
 
+_log = logging.getLogger("farm")
 _BATCH_SIZE = 500
 _FRUITLESS_BATCHES = 5
 _TRANSLATED = "It translates ARM code: its results say nothing about SIGILL, alignment or speed."
@@ -244,6 +246,7 @@ class Worker:
 
     def _record(self, launch: Launch) -> None:
         self._context.folder.journal.append(launch)
+        _log.debug("%s #%d on %s: %s", launch.variant, launch.index, self._name, launch.outcome)
         self._context.emit(Ended(launch))
         if self._is_enough(launch):
             self._context.enough.set()

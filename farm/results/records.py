@@ -86,6 +86,7 @@ class RunFacts:
     farm_version: str
     started_at: str
     job: Job
+    command: str = "run"  # or the search that chose its launches: repro, bisect, reduce, replay
     devices: tuple[Device, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)  # pushed: host path -> SHA-256
     unreachable: tuple[str, ...] = ()  # adb servers; `notes` says why

@@ -54,8 +54,8 @@ def test_any_dropbox_output_is_read(noise, zone):
 
 
 @pytest.mark.lab
-def test_dropbox_serves_when_the_log_has_lost_the_crash(tmp_path, serials):
-    serial = serials["android13"]
+def test_dropbox_serves_when_the_log_has_lost_the_crash(tmp_path, phone):
+    serial = phone  # a fresh one: dropbox keeps only a few crashes of one program
     (launch,) = farm(*crashing_job(tmp_path, "--devices", serial, at=1)).launches
     batch = Batch(run_id="", folder="/data/local/tmp/absent", token="", boot_id="", orders=())
     facts = {"pid": launch["pid"], "status": 139, "started_at": launch["started_at"]}

@@ -25,12 +25,6 @@ GO = "/data/local/tmp/go"
 WAITS = f"echo $$ >>{GO}.pids; echo started; until [ -e {GO} ]; do sleep 0.05; done"
 
 
-@pytest.fixture
-def phone():
-    with extra_device("android13") as serial:
-        yield serial
-
-
 def outcomes(results):
     return [launch.outcome for launch in results.launches]
 

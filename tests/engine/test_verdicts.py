@@ -4,7 +4,7 @@ import pytest
 
 from farm.devices.layout import RUNS, STORE
 from farm.engine import watch
-from farm.lab.control import end_fault, extra_device, inject_fault
+from farm.lab.control import end_fault, inject_fault
 from tests.engine.scripted import carry_out, job_of
 from tests.engine.test_evidence import compiled
 from tests.support import link_to, wait_until
@@ -12,12 +12,6 @@ from tests.support import link_to, wait_until
 pytestmark = pytest.mark.lab
 SEEN = "/data/local/tmp/seen"
 FIRST_TIME = f"[ -e {SEEN} ] && exit 0; echo first; touch {SEEN}"
-
-
-@pytest.fixture
-def phone():
-    with extra_device("android13") as serial:
-        yield serial
 
 
 def once_started(phone, action):
