@@ -120,6 +120,7 @@ def _with_farm(model: Path, one_in: int, folder: Path) -> Result:
 def _with_polygraphy(program: Path, model: Path, one_in: int, tries: int, folder: Path) -> Result:
     """Its check is `farm run`. Only the launches up to a check's first crash are counted."""
     (folder / "launches").touch()
+    (folder / "check.py").write_text(_CHECK)
     harmless = onnx.load(model)
     harmless.opset_import.pop()
     planted = next(node for node in harmless.graph.node if node.name == "planted")
@@ -135,7 +136,7 @@ def _with_polygraphy(program: Path, model: Path, one_in: int, tries: int, folder
         [
             *(program, "debug", "reduce", "harmless.onnx", "-o", "reduced.onnx"),
             *("--model-input-shapes", *shapes),
-            *("--check", sys.executable, "-c", _CHECK, json.dumps(run + crash_options(one_in))),
+            *("--check", sys.executable, "check.py", json.dumps(run + crash_options(one_in))),
         ],
         cwd=folder,
         capture_output=True,
