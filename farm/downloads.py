@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.message import Message
 from pathlib import Path
@@ -16,9 +16,7 @@ from filelock import FileLock, Timeout
 
 from farm.errors import InputError, LabError, LinkError
 from farm.paths import cache_folder
-from farm.text import file_name
-
-Say = Callable[[str], None]
+from farm.text import Say, file_name, megabytes
 
 RETRY_PAUSES = (1.0, 3.0, 9.0)  # seconds
 TIMEOUTS = (10.0, 60.0)  # seconds to connect, and without a byte
@@ -173,11 +171,11 @@ def _save(response: requests.Response, path: Path, shown: str, say: Say) -> str:
     total = int(length) if length.isdecimal() else 0
     if total > shutil.disk_usage(path.parent).free:
         raise LabError(
-            f"There is no room for the {_megabytes(total)} of {shown}.",
+            f"There is no room for the {megabytes(total)} of {shown}.",
             "Free some space, or set FARM_CACHE to a folder on another disk.",
         )
-    of_total = f" of {_megabytes(total)}" if total else ""
-    say(f"Downloading {shown}" + (f" ({_megabytes(total)})" if total >= 100_000 else ""))
+    of_total = f" of {megabytes(total)}" if total else ""
+    say(f"Downloading {shown}" + (f" ({megabytes(total)})" if total >= 100_000 else ""))
     digest, reported = hashlib.sha256(), time.monotonic()
     with path.open("wb") as file:
         for chunk in response.iter_content(1 << 16):
@@ -186,7 +184,7 @@ def _save(response: requests.Response, path: Path, shown: str, say: Say) -> str:
             file.write(chunk)
             digest.update(chunk)
             if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
-                say(f"  {_megabytes(file.tell())}{of_total}")
+                say(f"  {megabytes(file.tell())}{of_total}")
                 reported = time.monotonic()
     if response.raw.tell() < total:  # urllib3 1.x does not notice
         raise LinkError(f"Cannot download {shown}: the connection failed.")
@@ -204,7 +202,3 @@ def _real_name(url: str, response: requests.Response) -> str:
         return name
     suffix = re.search(r"(\.[A-Za-z0-9]{1,8})?\Z", name)
     return file_name(name) + (suffix[0] if suffix else "")
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"

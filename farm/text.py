@@ -1,7 +1,10 @@
-"""Keeps text from users and devices harmless in terminals and paths."""
+"""Text for terminals and paths. What users and devices wrote stays harmless there."""
 
 import hashlib
 import re
+from collections.abc import Callable
+
+Say = Callable[[str], None]  # takes a line of progress for the user
 
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,3 +39,7 @@ def file_name(text: str) -> str:
 def plural(count: int, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith(("ch", "sh")) else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def megabytes(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB"

@@ -19,7 +19,7 @@ from farm.crash.decoding import is_binary, text_blocks
 from farm.crash.formats.protobuf import is_protobuf_tombstone
 from farm.crash.symbol_archives import ZIP_DAMAGE
 from farm.errors import InputError
-from farm.text import plural
+from farm.text import Say, plural
 
 Input = str | os.PathLike[str] | IO[bytes] | IO[str]
 
@@ -52,7 +52,7 @@ class Document:
 class Opener:
     """Opens one input. What is wrong with it is an error; with a file inside it, a note."""
 
-    def __init__(self, note: Callable[[str], None]) -> None:
+    def __init__(self, note: Say) -> None:
         self._note = note
         self._unpacked = 0
         self._skipped: list[str] = []

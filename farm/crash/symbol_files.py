@@ -1,7 +1,7 @@
 """Chooses the host file that describes a frame's code, and says why when there is none."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -11,6 +11,7 @@ from farm.crash.records import Frame
 from farm.crash.symbol_archives import ARCHIVE_SUFFIXES, Member, Unpacker, is_archive
 from farm.errors import InputError
 from farm.native.elf import ElfFacts, read_elf
+from farm.text import Say
 
 _ABIS = {"arm": "armeabi-v7a", "arm64": "arm64-v8a"}
 _NEVER_PUSHED = ("/system", "/vendor/", "/apex/", "/odm/", "/product/", "/data/app/")
@@ -52,7 +53,7 @@ class SymbolFiles:
         self,
         symbols: Sequence[Path],
         pushed: Sequence[Path] | Mapping[str, Path],
-        note: Callable[[str], None],
+        note: Say,
     ) -> None:
         for path in symbols:
             _check(path)

@@ -1,25 +1,20 @@
 """Finds the attached devices, usable or not, on one adb server or several."""
 
 import secrets
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TypeVar
 
 from farm.adb.addresses import label_of, parse_server
 from farm.adb.link import Link
 from farm.adb.server import Attached, Server, default_server
+from farm.devices.at_once import at_once
 from farm.devices.identity import Device, identify
 from farm.devices.profiles import Profile, load_profiles
 from farm.devices.survey import take_survey
 from farm.errors import LabError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class State(StrEnum):
@@ -155,21 +150,6 @@ def merge_routes(routes: Sequence[Found]) -> list[Found]:
         else:
             kept[route.device.name] = route
     return [kept[route.device.name] for route in routes if route.device.name in kept]
-
-
-def at_once(step: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Like a thread pool's `map`, but Ctrl-C does not have to wait for a silent device."""
-
-    def work(item: Item, future: Future[Result]) -> None:
-        try:
-            future.set_result(step(item))
-        except BaseException as error:
-            future.set_exception(error)
-
-    futures: list[Future[Result]] = [Future() for _ in items]
-    for pair in zip(items, futures, strict=True):
-        threading.Thread(target=work, args=pair, daemon=True).start()
-    return [future.result() for future in futures]
 
 
 def _detour(route: Found) -> int:

@@ -1,11 +1,11 @@
 """Everything that the tests download or build."""
 
 from farm.errors import LabError
-from farm.lab.debian import Say
 from farm.lab.perf_test import ensure_perf_test
 from farm.lab.probe_assets import prepare_probe_assets
 from farm.lab.sshd import ensure_sshd
 from farm.lab.workloads import ensure_crash_op, ensure_minilm, ensure_symbolizer
+from farm.text import Say
 
 
 def prepare_test_assets(say: Say) -> None:

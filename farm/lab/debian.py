@@ -1,21 +1,18 @@
-"""Unpacks Debian packages and keeps build results, without root and without installing anything."""
+"""Unpacks Debian packages, without root and without installing anything."""
 
-import hashlib
 import os
 import platform
-import shutil
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock
 
 from farm.errors import LabError
+from farm.lab.building import recipe_key, require_tools, run_tool
 from farm.paths import cache_folder
-
-Say = Callable[[str], None]
+from farm.text import Say
 
 RELEASES = ("bookworm", "trixie")
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
@@ -58,72 +55,6 @@ def host_release() -> str:
         if release.get(key) in RELEASES:
             return release[key]
     raise LabError(f"{needs}; this is {release.get('PRETTY_NAME', 'another Linux')}.", remedy)
-
-
-def require_tools(tools: Mapping[str, str]) -> None:
-    """Checks that each program (a key) is on PATH, or names the packages (the values) to get."""
-    missing = [program for program in tools if not shutil.which(program)]
-    if not missing:
-        return
-    packages = {tools[program] for program in missing}
-    if compilers := packages & {"g++", "gcc", "make", "binutils", "libc6-dev"}:
-        packages = (packages - compilers) | {"build-essential"}
-    raise LabError(
-        f"The lab needs {', '.join(missing)}, which this host lacks.",
-        f"Run: sudo apt-get install {' '.join(sorted(packages))}",
-    )
-
-
-def build_once(name: str, build: Callable[[Path], None]) -> Path:
-    """The cached folder `name`. The first time, `build` fills an empty folder that becomes it."""
-    try:
-        folder = cache_folder("lab") / name
-        if not folder.is_dir():
-            with FileLock(folder.with_name(f".{name}.lock")):
-                if not folder.is_dir():
-                    _build_then_rename(folder, build)
-    except OSError as error:
-        raise LabError(
-            f"Could not prepare {name} for the lab: {error}.",
-            "Make sure that the cache is writable and has room, or set FARM_CACHE to a folder.",
-        ) from error
-    return folder
-
-
-def _build_then_rename(folder: Path, build: Callable[[Path], None]) -> None:
-    partial = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)  # left by a build that was killed
-    partial.mkdir()
-    try:
-        build(partial)
-        partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-
-
-def recipe_key(*parts: str | bytes) -> str:
-    """A short digest for a cache name, so that a changed recipe gets a new folder."""
-    encoded = (part.encode() if isinstance(part, str) else part for part in parts)
-    return hashlib.sha256(b"\0".join(encoded)).hexdigest()[:10]
-
-
-def run_tool(
-    command: Sequence[str | Path], doing: str, remedy: str | None = None, cwd: Path | None = None
-) -> str:
-    """Runs a program and returns its stdout. A failure reads "Could not <doing>: ..."."""
-    done = subprocess.run(
-        command,
-        cwd=cwd,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        env={**os.environ, "LC_ALL": "C.UTF-8"},
-    )
-    if done.returncode:
-        last_lines = "\n".join((done.stderr or done.stdout).strip().splitlines()[-8:])
-        raise LabError(f"Could not {doing}:\n{last_lines}", remedy)
-    return done.stdout
 
 
 def unpack_packages(packages: Sequence[str], into: Path, say: Say) -> None:

@@ -3,14 +3,15 @@
 import importlib.util
 import os
 import shutil
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from farm.errors import LabError
 from farm.lab import debian
+from farm.lab.building import build_once, recipe_key, require_tools, run_tool
 from farm.lab.kinds import KINDS, Kind, applets
 from farm.lab.vendor import add_libraries
+from farm.text import Say
 
 _HERE = Path(__file__).parent
 _SOURCES = _HERE / "sources"
@@ -38,11 +39,11 @@ _ETC = {
 }
 
 
-def ensure_image(say: Callable[[str], None]) -> Path:
+def ensure_image(say: Say) -> Path:
     """A folder with a /system for each kind, under the kind's name, and adb's home."""
     release = debian.host_release()
-    recipe = debian.recipe_key(*((_HERE / name).read_bytes() for name in _RECIPE))
-    return debian.build_once(f"devices-{release}-{recipe}", partial(_build, release, say))
+    recipe = recipe_key(*((_HERE / name).read_bytes() for name in _RECIPE))
+    return build_once(f"devices-{release}-{recipe}", partial(_build, release, say))
 
 
 def bundled_adb() -> Path:
@@ -57,8 +58,8 @@ def bundled_adb() -> Path:
     )
 
 
-def _build(release: str, say: Callable[[str], None], image: Path) -> None:
-    debian.require_tools({"gcc": "gcc", "g++": "g++"})
+def _build(release: str, say: Say, image: Path) -> None:
+    require_tools({"gcc": "gcc", "g++": "g++"})
     say("Building the virtual devices (once).")
     unpacked, programs = image / "unpacked", image / "programs"
     debian.unpack_packages(_PACKAGES[release], unpacked, say)
@@ -72,7 +73,7 @@ def _build(release: str, say: Callable[[str], None], image: Path) -> None:
     # The server would spend longer on making a key than the whole lab takes to start.
     (image / "home/.android").mkdir(parents=True)
     keygen: list[str | Path] = [bundled_adb(), "keygen", image / "home/.android/adbkey"]
-    debian.run_tool(["env", f"HOME={image}/home", *keygen], "make a key for adb")
+    run_tool(["env", f"HOME={image}/home", *keygen], "make a key for adb")
 
 
 def _take_debians_programs(unpacked: Path, programs: Path) -> None:
@@ -96,7 +97,7 @@ def _compile_ours(programs: Path) -> None:
         "old_crash": ["gcc", "-O0", "-Wl,--build-id", _SOURCES / "old_crash.c"],
     }
     for output, command in commands.items():
-        debian.run_tool([*command, "-o", output], f"compile {output}", cwd=programs)
+        run_tool([*command, "-o", output], f"compile {output}", cwd=programs)
     shutil.copy(_SOURCES / "init.sh", programs)
     (programs / "await-cable").symlink_to("relay")
 
@@ -106,7 +107,7 @@ def _lay_out_system(kind: Kind, programs: Path, system: Path) -> None:
     (system / "etc").mkdir()
     for name, text in _ETC.items():
         (system / "etc" / name).write_text(text)
-    offered = applets(kind) & set(debian.run_tool([programs / "toybox"], "list applets").split())
+    offered = applets(kind) & set(run_tool([programs / "toybox"], "list applets").split())
     links = {"sh": "mksh"} | dict.fromkeys(offered, "toybox") | dict.fromkeys(_STAND_INS, "relay")
     (system / "bin").mkdir()
     for name, program in links.items():

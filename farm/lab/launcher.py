@@ -9,7 +9,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import farm
@@ -19,6 +19,7 @@ from farm.lab.image import bundled_adb, ensure_image
 from farm.lab.perf_test import ensure_perf_test
 from farm.lab.plan import FORWARDED_SIGNALS, Plan, exit_status
 from farm.lab.workloads import ensure_symbolizer
+from farm.text import Say
 
 MAX_DEVICES = 256
 _CALLERS_ADB_SETTINGS = ("ADB_", "ADBUTILS_", "ANDROID_ADB_", "ANDROID_SERIAL", "ANDROID_LOG_TAGS")
@@ -31,7 +32,7 @@ main()
 """
 
 
-def run_in_lab(command: Sequence[str], count: int, say: Callable[[str], None]) -> int:
+def run_in_lab(command: Sequence[str], count: int, say: Say) -> int:
     """Run the command with `count` devices, and return its exit status (128+N for signal N).
 
     The first call downloads and builds what the lab needs, and tells `say` about it.

@@ -9,17 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from farm.errors import LabError
-from farm.lab.debian import (
-    Say,
-    build_once,
-    download_source,
-    host_release,
-    recipe_key,
-    require_tools,
-    run_tool,
-    unpack_packages,
-)
+from farm.lab.building import build_once, recipe_key, require_tools, run_tool
+from farm.lab.debian import download_source, host_release, unpack_packages
 from farm.lab.wheels import ORT_LIBRARY, download_wheel, ensure_ort_library
+from farm.text import Say
 
 ORT_VERSION = "1.21.0"
 _ONNX_VERSION = "1.17.0"  # the one that this ONNX Runtime is built with

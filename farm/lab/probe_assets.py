@@ -3,8 +3,10 @@
 import shlex
 from pathlib import Path
 
-from farm.lab.debian import Say, build_once, recipe_key, run_tool, unpack_packages
+from farm.lab.building import build_once, recipe_key, run_tool
+from farm.lab.debian import unpack_packages
 from farm.lab.wheels import ensure_ort_library
+from farm.text import Say
 
 # From the first wheel that holds the library to the newest.
 RELEASES = ("1.19.0", "1.21.0", "1.27.0", "1.32.0")

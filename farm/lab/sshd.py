@@ -12,16 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from farm.errors import LabError
-from farm.lab.debian import (
-    Say,
-    build_once,
-    host_release,
-    recipe_key,
-    require_tools,
-    run_tool,
-    unpack_packages,
-)
+from farm.lab.building import build_once, recipe_key, require_tools, run_tool
+from farm.lab.debian import host_release, unpack_packages
 from farm.lab.guards import require_isolation
+from farm.text import Say
 
 HOST = "shelf"
 USER = "tester"

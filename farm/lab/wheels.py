@@ -8,7 +8,8 @@ import zipfile
 from pathlib import Path
 
 from farm.errors import InputError, LabError
-from farm.lab.debian import Say, build_once, run_tool
+from farm.lab.building import build_once, run_tool
+from farm.text import Say
 
 ORT_LIBRARY = "libonnxruntime.so.1"
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64")

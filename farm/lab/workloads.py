@@ -7,17 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farm.errors import LabError
-from farm.lab.debian import (
-    Say,
-    build_once,
-    host_release,
-    recipe_key,
-    require_tools,
-    run_tool,
-    unpack_packages,
-    with_dependencies,
-)
+from farm.lab.building import build_once, recipe_key, require_tools, run_tool
+from farm.lab.debian import host_release, unpack_packages, with_dependencies
 from farm.lab.perf_test import ort_include_folder
+from farm.text import Say
 
 if TYPE_CHECKING:
     from onnx import NodeProto

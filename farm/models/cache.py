@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from farm.cache import CACHE_REMEDY, file_stamp
 from farm.errors import LabError
 from farm.models.records import DataSet, ModelCases
 from farm.paths import cache_folder
@@ -21,12 +22,6 @@ MOST_ENTRIES = 256
 # A run in another process may still have to push these files.
 IN_USE_SECONDS = 6 * 3600
 _MANIFEST = "manifest.json"
-
-
-def file_stamp(path: Path) -> str:
-    """A text that changes whenever the file is written or replaced."""
-    status = path.stat()
-    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
 def cached_cases(request: str, build: Callable[[Path], ModelCases]) -> ModelCases:
@@ -41,10 +36,7 @@ def cached_cases(request: str, build: Callable[[Path], ModelCases]) -> ModelCase
             cases = _publish(build(Path(scratch)), Path(scratch), entry)
         _evict(entry.parent)
     except OSError as error:
-        raise LabError(
-            f"Could not store the test cases: {error}.",
-            "Make sure that the cache is writable and has room, or set FARM_CACHE to a folder.",
-        ) from error
+        raise LabError(f"Could not store the test cases: {error}.", CACHE_REMEDY) from error
     return cases
 
 

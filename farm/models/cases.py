@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
+from farm.cache import file_stamp
 from farm.errors import InputError
-from farm.models.cache import cached_cases, file_stamp
+from farm.models.cache import cached_cases
 from farm.models.records import DataSet, ModelCases
 from farm.models.sources import find_sources
 

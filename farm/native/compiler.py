@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from farm.cache import file_stamp, made_once
 from farm.errors import InputError, LabError
-from farm.native.cache import made_once, stamp_of
 from farm.native.elf import read_elf
 from farm.native.ndk import toolchains_in
 
@@ -70,7 +70,7 @@ def compile_for_device(sources: Sequence[Path], name: str, abi: str, ndk: Path |
                 "Unset $FARM_CC to use the NDK's clang, or add --target={target} to it.",
             )
 
-    recipe = (command, stamp_of(Path(compiler[0])), [path.read_bytes() for path in sources])
+    recipe = (command, file_stamp(Path(compiler[0])), [path.read_bytes() for path in sources])
     return made_once("programs", f"{name}-{abi}", recipe, build) / name
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from farm.downloads import NotFoundError, Say, download, public_url
+from farm.downloads import NotFoundError, download, public_url
 from farm.errors import InputError, LabError
+from farm.text import Say
 
 MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from farm.errors import InputError
+from farm.native.sdk import SDK_VARIABLES, usual_sdks, version_numbers
 
 _NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
-_SDK_VARIABLES = ("ANDROID_HOME", "ANDROID_SDK_ROOT")
 
 
 def find_ndk(explicit: Path | None) -> Path | None:
@@ -60,7 +60,7 @@ def _is_ndk(folder: Path) -> bool:
 
 def _candidates() -> Iterator[Path]:
     yield from _folders_named_by(_NDK_VARIABLES)
-    for sdk in (*_folders_named_by(_SDK_VARIABLES), *_usual_sdks()):
+    for sdk in (*_folders_named_by(SDK_VARIABLES), *usual_sdks()):
         yield from _in_sdk(sdk)
     for name in ("ndk-stack", "ndk-build"):
         if found := shutil.which(name):
@@ -71,12 +71,6 @@ def _candidates() -> Iterator[Path]:
 
 def _folders_named_by(variables: tuple[str, ...]) -> list[Path]:
     return [Path(value).expanduser() for name in variables if (value := os.environ.get(name))]
-
-
-def _usual_sdks() -> list[Path]:
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises for a user with no home)
-    local = Path(os.environ.get("LOCALAPPDATA") or home / "AppData/Local")
-    return [home / "Android/Sdk", home / "Library/Android/sdk", local / "Android/Sdk"]
 
 
 def _in_sdk(sdk: Path) -> list[Path]:
@@ -95,4 +89,4 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _version(path: Path) -> list[int]:
-    return [int(number) for number in re.findall(r"[0-9]+", path.name)]
+    return version_numbers(path.name)

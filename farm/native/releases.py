@@ -1,20 +1,20 @@
 """Finds the libraries of the ONNX Runtime release that `--ort` names."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from farm.cache import file_stamp, made_once
 from farm.errors import InputError
 from farm.native.archives import unpack_libraries
-from farm.native.cache import made_once, stamp_of
 from farm.native.elf import read_elf
+from farm.text import Say
 
 if TYPE_CHECKING:
     from farm.native.maven import Artifact
 
-Say = Callable[[str], None]
 
 _GROUP = "com.microsoft.onnxruntime"
 _VERSION = re.compile(r"v?([0-9]{1,4}\.[0-9]{1,4})(\.[0-9]{1,4})?(-[A-Za-z]+[0-9]*)?")
@@ -59,7 +59,7 @@ def resolve_release(spec: str, *, qnn: bool = False, say: Say = _say_nothing) ->
             raise InputError(f"{spec} is not a regular file.", _FORMS)
         if facts := read_elf(path):
             return Release(libraries={facts.abi: path})
-        recipe = stamp_of(path)
+        recipe = file_stamp(path)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {spec}: {error}.", _FORMS) from error
     folder = made_once("releases", path.name, recipe, lambda into: unpack_libraries(path, into))

@@ -1,12 +1,12 @@
 """The runners, by the names that `--runner` takes."""
 
-from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 
 from farm.errors import InputError
 from farm.runners.contract import Runner
 from farm.runners.variant import Variant
+from farm.text import Say
 
 # Named rather than imported, so that a run loads only the runners that it uses.
 RUNNERS = {
@@ -20,9 +20,7 @@ RUNNERS = {
 }
 
 
-def prepare_runner(
-    variant: Variant, ndk: Path | None, say: Callable[[str], None] = lambda _: None
-) -> Runner:
+def prepare_runner(variant: Variant, ndk: Path | None, say: Say = lambda _: None) -> Runner:
     if variant.runner not in RUNNERS:
         raise InputError(
             f"There is no runner {variant.runner!r}.", f"Choose from: {', '.join(RUNNERS)}."

@@ -1,7 +1,7 @@
 """What the engine asks of every runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from farm.errors import LabError
 from farm.models.cases import DataSet
 from farm.runners.variant import Variant
+from farm.text import Say
 
 
 class Phase(StrEnum):
@@ -134,7 +135,7 @@ class Runner(ABC):
         self.ndk = ndk
 
     @classmethod  # noqa: B027
-    def fetch(cls, variant: Variant, say: Callable[[str], None]) -> None:
+    def fetch(cls, variant: Variant, say: Say) -> None:
         """Download, with progress, what the constructor will then find in the cache."""
 
     @abstractmethod

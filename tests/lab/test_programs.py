@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.errors import InputError, LabError
-from farm.lab import debian, perf_test, wheels, workloads
+from farm.lab import building, debian, perf_test, wheels, workloads
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_concurrent_callers_share_one_build(empty_cache):
 
     def call(_):
         start.wait()
-        return (debian.build_once("thing", build) / "file").read_text()
+        return (building.build_once("thing", build) / "file").read_text()
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(call, range(4))) == ["whole"] * 4
@@ -44,14 +44,14 @@ def test_a_failed_build_leaves_nothing_behind(empty_cache):
         raise OSError("No space left on device")
 
     with pytest.raises(LabError, match="No space left"):
-        debian.build_once("thing", fail)
-    assert list(debian.build_once("thing", lambda folder: None).iterdir()) == []
+        building.build_once("thing", fail)
+    assert list(building.build_once("thing", lambda folder: None).iterdir()) == []
 
 
 def test_missing_tools_name_their_packages(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(LabError, match=r"install build-essential xz-utils$"):
-        debian.require_tools({"g++": "g++", "make": "make", "xz": "xz-utils"})
+        building.require_tools({"g++": "g++", "make": "make", "xz": "xz-utils"})
 
 
 def test_the_mirror_is_debians_own_archive():

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -21,8 +21,8 @@ from farm.devices.emulators.sdk import Sdk, avd_home, find_sdk_root
 from farm.devices.emulators.spec import Spec, check_avd_name, parse_spec
 from farm.errors import InputError, LabError
 from farm.paths import cache_folder
+from farm.text import Say
 
-Say = Callable[[str], None]
 _LOG_DAYS = 7
 
 

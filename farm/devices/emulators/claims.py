@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -11,15 +11,13 @@ from filelock import BaseFileLock, FileLock, Timeout
 from farm.devices.emulators.programs import raise_if_stopped
 from farm.errors import LabError
 from farm.paths import cache_folder
-from farm.text import file_name
+from farm.text import Say, file_name
 
 _CONSOLE_PORTS = range(5554, 5684, 2)  # adbd has the next one.
 
 
 @contextmanager
-def claimed(
-    what: str, seconds: float, say: Callable[[str], None], stop: threading.Event
-) -> Iterator[None]:
+def claimed(what: str, seconds: float, say: Say, stop: threading.Event) -> Iterator[None]:
     deadline = time.monotonic() + seconds
     if not (lock := _try_claim(what)):
         say(f"Waiting for another run of farm, which is using {what}.")

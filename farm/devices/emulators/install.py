@@ -1,12 +1,13 @@
 """Installs what a spec needs and creates its AVD. What is there already is left alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from farm.devices.emulators.host import check_acceleration, check_space
 from farm.devices.emulators.sdk import Sdk, avd_home
 from farm.devices.emulators.spec import Spec
 from farm.errors import InputError, LabError
+from farm.text import Say
 
 _TOOLS_GB = {"emulator": 1.5, "platform-tools": 0.1}
 _IMAGE_GB = 6.0  # An allowance for the archive and its content.
@@ -14,7 +15,7 @@ _USER_DATA_GB = 7.8  # The emulator asks for 7372.8 MiB on an AVD's first boot.
 _DOWNLOAD_SECONDS = 3600
 
 
-def provide(sdk: Sdk, specs: Sequence[Spec], say: Callable[[str], None]) -> None:
+def provide(sdk: Sdk, specs: Sequence[Spec], say: Say) -> None:
     home = avd_home()
     tools = [package for package in _TOOLS_GB if not sdk.has(package)]
     images = [it for it in dict.fromkeys(spec.package for spec in specs) if not sdk.has(it)]
@@ -40,7 +41,7 @@ def _exists(home: Path, avd: str) -> bool:
     return (home / f"{avd}.ini").exists() and (home / f"{avd}.avd/config.ini").exists()
 
 
-def _install(sdk: Sdk, package: str, say: Callable[[str], None]) -> None:
+def _install(sdk: Sdk, package: str, say: Say) -> None:
     command: list[str | Path] = [sdk.manager("sdkmanager"), "--install", package]
     say(f"Installing {package} in {sdk.root}, which accepts its licence.")
     install = sdk.run(command, "y\n" * 20, _DOWNLOAD_SECONDS)
@@ -51,7 +52,7 @@ def _install(sdk: Sdk, package: str, say: Callable[[str], None]) -> None:
     raise (InputError if unknown else LabError)(error.problem, error.remedy)
 
 
-def _create(sdk: Sdk, spec: Spec, home: Path, say: Callable[[str], None]) -> None:
+def _create(sdk: Sdk, spec: Spec, home: Path, say: Say) -> None:
     say(f"Creating the AVD {spec.avd} in {home}.")
     home.mkdir(parents=True, exist_ok=True)  # avdmanager passes over a folder that is missing.
     arguments = ["create", "avd", "--force", "--name", spec.avd, "--package", spec.package]

@@ -15,11 +15,9 @@ from pathlib import Path
 from farm.devices.emulators.programs import Program, raise_if_stopped
 from farm.devices.emulators.spec import is_avd_name
 from farm.errors import LabError
+from farm.native.sdk import SDK_VARIABLES, usual_sdks, version_numbers
 
 _TOOL_SECONDS = 300
-_USUAL_SDK = {"darwin": "~/Library/Android/sdk", "win32": "~/AppData/Local/Android/Sdk"}.get(
-    sys.platform, "~/Android/Sdk"
-)
 _GET_TOOLS = "Install Android's command-line tools as SDK/cmdline-tools/latest"
 
 
@@ -44,7 +42,7 @@ class Sdk:
         with suppress(OSError):
             facts = (self.emulator.parent / "source.properties").read_text(errors="replace")
             found = re.search(r"Pkg\.Revision *= *(\S+)", facts)
-            if found and _numbers(found[1]) >= [36, 4, 9]:
+            if found and version_numbers(found[1]) >= [36, 4, 9]:
                 return "swiftshader"
         return "swiftshader_indirect"
 
@@ -90,13 +88,13 @@ class Sdk:
 
 def find_sdk_root() -> Path:
     """The SDK that the environment names, else Android Studio's, else the one on PATH."""
-    for variable in ("ANDROID_HOME", "ANDROID_SDK_ROOT"):
+    for variable in SDK_VARIABLES:
         if named := os.environ.get(variable):
             if _is_sdk(Path(named)):
                 return Path(named).absolute()
             problem = f"{variable} is {named}, which holds no emulator and no cmdline-tools."
             raise LabError(problem, f"{_GET_TOOLS}, and set {variable} to SDK.")
-    if _is_sdk(usual := Path(os.path.expanduser(_USUAL_SDK))):  # noqa: PTH111
+    for usual in filter(_is_sdk, usual_sdks()):
         return usual
     for name in ("emulator", "sdkmanager"):
         if found := shutil.which(name):
@@ -122,8 +120,4 @@ def _is_sdk(folder: Path) -> bool:
 
 
 def _newness(version: str) -> tuple[bool, list[int]]:
-    return version == "latest", _numbers(version)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"[0-9]+", version)]
+    return version == "latest", version_numbers(version)

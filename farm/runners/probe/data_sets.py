@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from farm.models.cache import cached_cases, file_stamp
+from farm.cache import file_stamp
+from farm.models.cache import cached_cases
 from farm.models.cases import ModelCases, prepare_cases
 from farm.models.records import GENERATED
 from farm.runners.variant import Variant

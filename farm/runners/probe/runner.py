@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from farm.errors import InputError
 from farm.native.compiler import find_compiler
-from farm.native.releases import Release, Say, resolve_release
+from farm.native.releases import Release, resolve_release
 from farm.runners.backends import PROVIDERS, backend_env, check_backend, provider_for, with_backend
 from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
 from farm.runners.options import ORT_OPTIONS, PROBE_OPTIONS, check_options, wants_arena
@@ -17,6 +17,7 @@ from farm.runners.probe.opencl import opencl_arguments
 from farm.runners.probe.output import ProbeReader
 from farm.runners.probe.program import abi_for, library_name, program_with
 from farm.runners.variant import Variant
+from farm.text import Say
 
 _LIFECYCLES = {
     "session": "--recreate-session",

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from onnx import helper
 
+from farm.cache import made_once
 from farm.lab.perf_test import ort_include_folder
 from farm.lab.wheels import ensure_ort_library
 from farm.lab.workloads import CRASH_OP_SOURCE
-from farm.native.cache import made_once
 from farm.runners.contract import Objection, Places, Target
 from farm.runners.probe.output import ProbeReader
 from farm.runners.probe.program import SOURCES

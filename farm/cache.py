@@ -1,0 +1,50 @@
+"""Folders in the cache that are made once, and are whole whenever they exist."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from farm.errors import LabError
+from farm.paths import cache_folder
+from farm.text import file_name
+
+CACHE_REMEDY = "Make sure that the cache is writable and has room, or set FARM_CACHE to a folder."
+
+
+def made_once(part: str, label: str, recipe: object, make: Callable[[Path], None]) -> Path:
+    """The folder that `make` filled for this recipe, in this or an earlier process."""
+    digest = hashlib.sha256(ascii(recipe).encode()).hexdigest()[:12]
+    return named_folder(part, f"{file_name(label)}-{digest}", make)
+
+
+def named_folder(part: str, name: str, make: Callable[[Path], None]) -> Path:
+    """The cached folder `name`. The first time, `make` fills an empty folder that becomes it."""
+    try:
+        folder = cache_folder(part) / name
+        if not folder.is_dir():
+            with FileLock(folder.with_name(f".{name}.lock")):
+                if not folder.is_dir():
+                    _make_then_rename(folder, make)
+    except OSError as error:
+        raise LabError(f"Could not keep {name} in the cache: {error}.", CACHE_REMEDY) from error
+    return folder
+
+
+def file_stamp(path: Path) -> str:
+    """For a recipe: a text that changes whenever the file is written or replaced."""
+    status = path.stat()
+    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def _make_then_rename(folder: Path, make: Callable[[Path], None]) -> None:
+    partial = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
+    partial.mkdir()
+    try:
+        make(partial)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
