@@ -1,26 +1,47 @@
 PYTHON ?= python3
+# Tests mostly wait for devices, so this can exceed the number of cores.
+LABS ?= 3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LOWEST := .venv-lowest
 
-.PHONY: demo test lint test-hardware
+.PHONY: demo test lint test-lowest test-hardware bytecode
+# The check of the host has to come before the long steps.
+.NOTPARALLEL:
 
-demo: $(INSTALLED)
+demo: host-for-demo bytecode
 	$(BIN)/farm demo
 
-test: lint
-	$(BIN)/pytest
+test: host-for-test lint bytecode
+	$(BIN)/pytest -n $(LABS) --dist loadfile
 
-lint: $(INSTALLED)
+lint: host-for-lint $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test-hardware: $(INSTALLED)
+# Every ">=" in pyproject.toml becomes "==". Some of those releases have wheels only for Python 3.11.
+test-lowest: host-for-test
+	$(PYTHON) -m venv $(LOWEST)
+	sed -nE 's/^  "([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/lowest.txt --editable '.[dev]'
+	$(LOWEST)/bin/python -m compileall -q farm
+	$(LOWEST)/bin/pytest -n $(LABS) --dist loadfile $(TESTS)
+
+test-hardware: host-for-lint $(INSTALLED)
 	$(BIN)/pytest -m hardware
 
+host-for-%:
+	@missing=$$(PYTHON='$(PYTHON)' sh .ci/missing-packages $*); [ -z "$$missing" ] || \
+	  { echo "Some packages are missing. As root, run: apt install $$missing" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	  { echo 'farm needs Python 3.11 or later. Name one: make PYTHON=python3.11' >&2; exit 1; }
+
+# Where PYTHONDONTWRITEBYTECODE is set, each start of farm would compile it again.
+bytecode: $(INSTALLED)
+	@$(BIN)/python -m compileall -q farm
+
 $(INSTALLED): pyproject.toml
-	@$(PYTHON) -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \
-	  { echo 'farm needs Python 3.11+ with venv. On Debian: apt install python3-venv' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@

@@ -1,8 +1,9 @@
-"""Runs the whole test session inside a lab of four virtual devices."""
+"""Runs the tests inside a lab of four virtual devices. With `-n`, each worker has its own."""
 
 import json
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from farm.cli.output import note
 from farm.errors import LabError
 
+DEVICES = 4
 NO_LAB = pytest.StashKey[str]()
 
 
@@ -28,26 +30,38 @@ def pytest_cmdline_main(config):
         config.stash[NO_LAB] = "the lab needs Linux"
     else:
         try:
-            return run_again_in_lab(config)
+            return enter_lab(config)
         except LabError as error:
             config.stash[NO_LAB] = str(error)
+    config.option.numprocesses = 0  # Workers would not know why they have no lab.
     return None
 
 
-def run_again_in_lab(config):
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs):
+    lab = [sys.executable, "-m", "farm", "lab", "exec", "--count", str(DEVICES), "--"]
+    for spec in specs:
+        spec.python = shlex.join([*lab, sys.executable])
+
+
+def enter_lab(config):
+    """The exit status of the session, or None if it goes on here and its workers enter labs."""
     from farm.lab.assets import prepare_test_assets
     from farm.lab.debian import host_release
     from farm.lab.launcher import run_in_lab
 
     host_release()
     prepare_test_assets(note)
+    if getattr(config.option, "numprocesses", None):
+        run_in_lab(["true"], 0, note)  # This raises if the host allows no lab.
+        return None
     # Capturing has taken stdin away, and --pdb needs it. Start again in case the lab cannot run.
     capture = config.pluginmanager.getplugin("capturemanager")
     if capture:
         capture.stop_global_capturing()
     try:
         command = [sys.executable, "-m", "pytest", *map(str, config.invocation_params.args)]
-        return run_in_lab(command, 4, note)
+        return run_in_lab(command, DEVICES, note)
     finally:
         if capture:
             capture.start_global_capturing()
