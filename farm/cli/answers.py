@@ -1,21 +1,26 @@
-"""What `farm bisect` and `farm repro` share: `--like`, and handing over the answer."""
+"""What `farm bisect` and `farm repro` share: their options, and handing over the answer."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Self, TypeVar
 
 import typer
 
+from farm.cli.hunting import hunting
 from farm.cli.job_options import Request
-from farm.cli.output import console, note
+from farm.cli.output import console, note, tell
 from farm.errors import InputError
-from farm.text import log_safe
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from farm.engine.run import Run
     from farm.hunt.budget import Budget
+    from farm.hunt.likeness import Report
+    from farm.hunt.trials import Trials
+    from farm.job.job import Job
 
 Answer = TypeVar("Answer")
 
@@ -30,53 +35,68 @@ ConfidenceOption = Annotated[
 ]
 
 
-def tell(text: str) -> None:
-    note(log_safe(text))
+@dataclass(frozen=True)
+class Search:
+    """The command line of a search, checked."""
 
+    name: str
+    request: Request
+    budget: "Budget"
+    confidence: float
+    report: "Report | None"  # from --like
 
-def budget_of(texts: list[str] | None) -> "Budget":
-    from farm.hunt.budget import Budget, parse_budget
+    @classmethod
+    def read(
+        cls,
+        name: str,
+        request: Request,
+        like: Path | None,
+        confidence: float,
+        budget: list[str] | None,
+    ) -> Self:
+        from farm.hunt.budget import Budget, parse_budget
+        from farm.hunt.likeness import read_report
 
-    return parse_budget(texts or (), Budget(launches=_MOST_LAUNCHES))
+        if not 0.5 <= confidence <= 0.9999:
+            raise InputError(
+                f"--confidence cannot be {confidence:g}.", "Give 0.5 to 0.9999, as 0.95."
+            )
+        limit = parse_budget(budget or (), Budget(launches=_MOST_LAUNCHES))
+        job = request.job
+        return cls(name, request, limit, confidence, read_report(like, job, tell) if like else None)
 
+    @property
+    def patience(self) -> int:
+        """Clean launches on each device, after which nothing is said to fail.
 
-def check_confidence(confidence: float) -> None:
-    if not 0.5 <= confidence <= 0.9999:
-        raise InputError(f"--confidence cannot be {confidence:g}.", "Give 0.5 to 0.9999, as 0.95.")
+        A job file's `launches` was chosen for a plain run, so it only ever adds to them.
+        """
+        from farm.hunt.change_point import default_patience
 
+        launches = self.request.job.launches or 0
+        if "launches" in self.request.flags:
+            return launches
+        return max(launches, default_patience(self.confidence))
 
-def patience_of(request: Request, confidence: float) -> int:
-    """Clean launches on each device, after which nothing is said to fail.
+    def trials(self, job: "Job") -> AbstractContextManager["Trials"]:
+        return hunting(self.name, job, self.request.out, self.budget, self.request.delivery)
 
-    A job file's `launches` was chosen for a plain run, so it only ever adds to them.
-    """
-    from farm.hunt.change_point import default_patience
+    def hand_over(
+        self, answer: Answer, show: Callable[["Console", Answer], None], run: "Run", json: bool
+    ) -> None:
+        """Print the answer, and keep it in the run folder as NAME.json."""
+        from farm.reports.delivery import deliver
+        from farm.reports.tables import print_wrapped
+        from farm.results.documents import fields_of, to_json, write_whole
 
-    launches = request.job.launches or 0
-    return launches if "launches" in request.flags else max(launches, default_patience(confidence))
-
-
-def hand_over(
-    name: str,
-    answer: Answer,
-    show: Callable[["Console", Answer], None],
-    run: "Run",
-    request: Request,
-    json: bool,
-) -> None:
-    """Print the answer, and keep it in the run folder as NAME.json."""
-    from farm.reports.delivery import deliver
-    from farm.reports.tables import print_wrapped
-    from farm.results.documents import fields_of, to_json, write_whole
-
-    fields = fields_of(answer)
-    try:
-        write_whole(run.folder.path / f"{name}.json", to_json(fields, indent=2) + "\n")
-    except OSError as error:
-        note(f"warning: Cannot write {name}.json to {run.folder.path}: {error.strerror}.")
-    if json:
-        print(to_json({**fields, "folder": run.folder.path}, indent=2))
-    else:
-        show(console(), answer)
-        print_wrapped(console(), str(run.folder.path / "report.html"), label="Evidence  ")
-    deliver(run.results, run.folder, request.delivery, note)
+        fields, path = fields_of(answer), run.folder.path / f"{self.name}.json"
+        try:
+            write_whole(path, to_json(fields, indent=2) + "\n")
+        except OSError as error:
+            note(f"warning: Cannot write {path}: {error.strerror}.")
+        if json:
+            print(to_json({**fields, "folder": run.folder.path}, indent=2))
+        else:
+            show(console(), answer)
+            print_wrapped(console(), str(run.folder.path / "report.html"), label="Evidence  ")
+        deliver(run.results, run.folder, self.request.delivery, note)

@@ -4,18 +4,10 @@ from dataclasses import astuple, replace
 
 import typer
 
-from farm.cli.answers import (
-    ConfidenceOption,
-    LikeOption,
-    budget_of,
-    check_confidence,
-    hand_over,
-    patience_of,
-    tell,
-)
-from farm.cli.hunting import BudgetOption, hunting
+from farm.cli.answers import ConfidenceOption, LikeOption, Search
+from farm.cli.hunting import BudgetOption
 from farm.cli.job_options import JobCommand, Request, with_job_options
-from farm.cli.output import JsonFlag, note
+from farm.cli.output import JsonFlag, tell
 
 COMMAND_CLASS = JobCommand
 
@@ -37,25 +29,22 @@ def bisect(
     from farm.hunt.bisect import Bisector
     from farm.hunt.bisect_text import print_bisection
     from farm.hunt.builds import first_usable, list_builds
-    from farm.hunt.likeness import read_report
 
-    check_confidence(confidence)
-    limit = budget_of(budget)
+    search = Search.read("bisect", request, like, confidence, budget)
     job = request.job
-    report = read_report(like, job, note) if like else None
     releases, binaries = (list(map(astuple, each)) for each in (request.releases, request.binaries))
-    builds = list_builds(job, releases, binaries, note)
-    job = replace(job, variants=first_usable(builds, job, note))
-    with hunting(job, request.out, limit, request.delivery) as trials:
+    builds = list_builds(job, releases, binaries, tell)
+    job = replace(job, variants=first_usable(builds, job, tell))
+    with search.trials(job) as trials:
         bisector = Bisector(
             trials,
             builds,
             confidence=confidence,
-            patience=patience_of(request, confidence),
-            report=report,
+            patience=search.patience,
+            report=search.report,
             say=tell,
         )
         bisector.search()
     answer = bisector.answer(trials.run.results)
-    hand_over("bisect", answer, print_bisection, trials.run, request, json)
+    search.hand_over(answer, print_bisection, trials.run, json)
     raise typer.Exit(answer.exit_code)

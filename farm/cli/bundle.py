@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.output import JsonFlag, note
+from farm.cli.output import JsonFlag, tell
 from farm.text import log_safe
 
 if TYPE_CHECKING:
@@ -59,12 +59,12 @@ def bundle(
         launch=launch,
         leave_out=[kind for kind, is_left_out in kinds.items() if is_left_out],
         report_only=report_only,
-        say=note,
+        say=tell,
     )
     packed_bytes = packed.path.stat().st_size
     if json:
         for text in packed.manifest.notes:
-            note(log_safe(text))
+            tell(text)
         own = {"bundle": packed.path, "size": packed_bytes, "documents": packed.documents}
         print(to_json(own | fields_of(packed.manifest), indent=2))
         return

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.output import JsonFlag, note, print_json
+from farm.cli.output import JsonFlag, print_json, tell
 from farm.text import plural, printable
 
 
@@ -55,7 +55,7 @@ def cases(
         )
         return
     for line in notes:
-        note(line)
+        tell(line)
     print(
         printable(f"Wrote {out / made.model_name} with {plural(len(made.data_sets), 'data set')}.")
     )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,13 +22,15 @@ _CRASH_AT = 300
 
 def demo(
     out: Annotated[
-        Path | None, typer.Option(help="Where the two runs go. Default: farm-runs/demo-<time>.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the two runs go. Default: farm-runs/demo-<time>."),
     ] = None,
     in_lab: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """See farm at work on virtual devices: one model passes, another crashes on purpose."""
     if sys.platform != "linux":
         raise LabError("The demo needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")
+    from farm.cli.verbose import is_verbose
     from farm.lab.launcher import run_in_lab
     from farm.lab.workloads import ensure_crash_op
     from farm.results.run_folder import RunFolder
@@ -37,6 +40,7 @@ def demo(
     crash_op = ensure_crash_op(note)
     if not in_lab:
         command = [sys.executable, "-m", "farm", "demo", "--in-lab", "--out", str(out)]
+        command += ["--verbose"] if is_verbose() else []
         raise typer.Exit(run_in_lab(command, _DEVICES, note))
     raise typer.Exit(_show((out / "models").absolute(), crash_op, out))
 
@@ -77,9 +81,24 @@ def _show(models: Path, crash_op: Path, out: Path) -> ExitCode:
     if not _found_the_planted_line(second):
         note("\nThe planted crash did not come back from every device with its source line.")
         return ExitCode.LAB_FAILED
-    note("\nBoth went as intended. With phones attached, the same job is:")
+    report = _with_source_lines(second, (out / "crashes").absolute())
+    note("\nBoth went as intended. Open the crash's report in a browser:")
+    note(f"  {report.as_uri()}")
+    note("To try its commands on virtual devices, start: farm lab exec -- bash")
+    note("With phones attached, the same job is:")
     note("  farm run model.onnx --devices all --binary PATH/onnxruntime_perf_test")
     return ExitCode.PASSED
+
+
+def _with_source_lines(results: "Results", folder: Path) -> Path:
+    """The op's debug information names its source relative to the folder that holds `farm`."""
+    from farm.reports.delivery import Delivery
+    from farm.reports.files import write_reports
+    from farm.results.run_folder import RunFolder
+
+    with chdir(Path(__file__).parents[2]):
+        write_reports(results, RunFolder.open(folder), Delivery())
+    return folder / "report.html"
 
 
 def _found_the_planted_line(results: "Results") -> bool:

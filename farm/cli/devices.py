@@ -25,7 +25,7 @@ SelectorOption = Annotated[
 ServersOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--server", metavar="SERVER", help="HOST:PORT, ssh://USER@HOST or local. Repeatable."
+        "--server", metavar="ADDRESS", help="HOST:PORT, ssh://USER@HOST or local. Repeatable."
     ),
 ]
 ProfilesOption = Annotated[

@@ -1,4 +1,4 @@
-"""What `farm repro`, `farm bisect` and `farm reduce` share."""
+"""What `farm repro`, `farm bisect`, `farm reduce` and `farm replay` share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,12 +24,12 @@ BudgetOption = Annotated[
 
 @contextmanager
 def hunting(
-    job: "Job", out: Path | None, budget: "Budget", delivery: "Delivery"
+    command: str, job: "Job", out: Path | None, budget: "Budget", delivery: "Delivery"
 ) -> Iterator["Trials"]:
     """Afterwards, `trials.run.results` has every launch, and the run folder its reports."""
     from farm.cli.running import attended
     from farm.engine.run import Run
     from farm.hunt.trials import Trials
 
-    with attended(partial(Run.start, job, out), delivery, tell_launches=False) as run:
+    with attended(partial(Run.start, job, out, command=command), delivery, command) as run:
         yield Trials(run, budget)

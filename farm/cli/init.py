@@ -13,7 +13,8 @@ from farm.text import plural
 
 def init(
     path: Annotated[
-        Path, typer.Argument(help="The job file to write, or a folder for farm.yaml.")
+        Path,
+        typer.Argument(metavar="[PATH]", help="The job file to write, or a folder for farm.yaml."),
     ] = Path("farm.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
 ) -> None:

@@ -19,7 +19,7 @@ from farm.job.options import GROUPS, OPTIONS, Option, Shape
 __all__ = ["JobCommand", "Request", "with_job_options"]
 
 _RUNNER_ARGUMENTS = "farm.runner_arguments"
-_ON_BY_DEFAULT = ("arena", "gates")
+_ON_BY_DEFAULT = ("arena", "gates", "source-lines")
 _TARGET = Annotated[
     str | None,
     typer.Argument(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.text import printable
+from farm.text import log_safe, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -27,6 +27,11 @@ def console(*, stderr: bool = False) -> "Console":
 def note(message: str) -> None:
     """Progress and warnings go to stderr, which leaves stdout to the result."""
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def tell(message: str) -> None:
+    """A note that may hold a device's or a stranger's text."""
+    note(log_safe(message))
 
 
 def print_json(**fields: object) -> None:

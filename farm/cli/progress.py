@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from farm.cli.output import console, note
+from farm.cli.output import console, tell
 from farm.engine.events import Ended, Event, Listener, Note, Planned, Pushing, Running
 from farm.reports.wording import milliseconds, moment, size
 from farm.results.records import Launch
 from farm.runners.contract import Outcome
-from farm.text import log_safe, plural, printable
+from farm.text import plural, printable
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -43,7 +43,7 @@ class _Progress:
         with self._lock:
             line = self._update(event)
         if line:
-            note(log_safe(line))
+            tell(line)
 
     def _update(self, event: Event) -> str | None:
         if isinstance(event, Note):

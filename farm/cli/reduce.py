@@ -48,7 +48,7 @@ def reduce(
     from farm.reports.delivery import deliver
 
     check_reducible(job)
-    with hunting(job, out / "run", limits, request.delivery) as trials:
+    with hunting("reduce", job, out / "run", limits, request.delivery) as trials:
         reduction = reduce_model(trials, job, out, signature, lambda text: note(log_safe(text)))
     results, evidence = trials.run.results, trials.run.folder.path
     deliver(results, trials.run.folder, request.delivery, note)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
-from farm.cli.output import JsonFlag, note
+from farm.cli.output import JsonFlag, note, tell
 from farm.errors import InputError
 from farm.text import log_safe, plural
 
@@ -71,12 +71,12 @@ def replay(
 
     with open_archive(bundle, max_size * 10**6) as archive:
         manifest = read_manifest(archive)
-        _tell("\n".join([f"{bundle} holds:", *bundle_lines(manifest)]))
+        tell("\n".join([f"{bundle} holds:", *bundle_lines(manifest)]))
         if manifest.workload is None:
             raise InputError("The bundle holds only a report.", "Unzip it, and read report.md.")
         folder = unpack(archive, manifest, supply(manifest, model or (), binary or (), ort, note))
     job = replace(
-        job_of(manifest.workload, folder, _tell),
+        job_of(manifest.workload, folder, tell),
         devices=selector,
         source_lines=False,  # its debug information could name any file of this host
         launches=launches or manifest.launches_to_try,
@@ -93,10 +93,6 @@ def replay(
         _run(job, manifest, out, json)
 
 
-def _tell(text: str) -> None:
-    note(log_safe(text))
-
-
 def _run(job: "Job", manifest: "Manifest", out: Path | None, json: bool) -> None:
     from farm.bundles.verdict import is_same_failure, judge
     from farm.bundles.wording import verdict_lines
@@ -107,14 +103,14 @@ def _run(job: "Job", manifest: "Manifest", out: Path | None, json: bool) -> None
 
     count = job.launches or 1
     note(f"Running it with the rights of `adb shell`: up to {plural(count, 'launch')} a device.")
-    with hunting(job, out, Budget(), Delivery()) as trials:
+    with hunting("replay", job, out, Budget(), Delivery()) as trials:
         is_same = partial(is_same_failure, manifest=manifest)
         trials.launch(job.variants[0], count * len(trials.run.devices), until=is_same)
     results, folder = trials.run.results, trials.run.folder.path
     verdict = judge(results.launches, manifest)
     for launch in results.launches:
         if not launch.outcome.ran:
-            _tell(f"{launch.device}: {launch.outcome}. {launch.reason} {launch.remedy or ''}")
+            tell(f"{launch.device}: {launch.outcome}. {launch.reason} {launch.remedy or ''}")
     if json:
         recorded = {"outcome": manifest.launch.outcome, "signature": manifest.signature}
         ending = {"run": folder, "exit_code": int(results.exit_code)}

@@ -12,9 +12,14 @@ def report(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
     symbols: Annotated[
         list[Path] | None,
-        typer.Option(help="Symbolize again with these unstripped files or folders. Repeatable."),
+        typer.Option(
+            metavar="PATH",
+            help="Symbolize again with these unstripped files or folders. Repeatable.",
+        ),
     ] = None,
-    ndk: Annotated[Path | None, typer.Option(help="The NDK to symbolize with.")] = None,
+    ndk: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The NDK to symbolize with.")
+    ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Also write launches.csv.")] = False,
     webhook: Annotated[
         str | None,

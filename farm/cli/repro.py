@@ -4,18 +4,10 @@ from dataclasses import replace
 
 import typer
 
-from farm.cli.answers import (
-    ConfidenceOption,
-    LikeOption,
-    budget_of,
-    check_confidence,
-    hand_over,
-    patience_of,
-    tell,
-)
-from farm.cli.hunting import BudgetOption, hunting
+from farm.cli.answers import ConfidenceOption, LikeOption, Search
+from farm.cli.hunting import BudgetOption
 from farm.cli.job_options import JobCommand, Request, with_job_options
-from farm.cli.output import JsonFlag, note
+from farm.cli.output import JsonFlag, tell
 from farm.errors import InputError
 
 COMMAND_CLASS = JobCommand
@@ -35,28 +27,25 @@ def repro(
     kernel cache, a memory checker, the device. --launches is how often each device tries before
     nothing is said to fail. Beside your own program, --ort names the stock runner's release.
     """
-    from farm.hunt.likeness import read_report
     from farm.hunt.repro import Reproducer
     from farm.hunt.repro_text import print_reproduction
 
-    check_confidence(confidence)
-    limit = budget_of(budget)
     request, stock_ort = _apart_from_stock_release(request)
+    search = Search.read("repro", request, like, confidence, budget)
     job = request.job
-    report = read_report(like, job, note) if like else None
-    with hunting(job, request.out, limit, request.delivery) as trials:
+    with search.trials(job) as trials:
         reproducer = Reproducer(
             trials,
             job.variants,
             confidence=confidence,
-            patience=patience_of(request, confidence),
-            report=report,
+            patience=search.patience,
+            report=search.report,
             stock_ort=stock_ort,
             say=tell,
         )
         reproducer.search()
     answer = reproducer.answer(trials.run.results)
-    hand_over("repro", answer, print_reproduction, trials.run, request, json)
+    search.hand_over(answer, print_reproduction, trials.run, json)
     raise typer.Exit(answer.exit_code)
 
 

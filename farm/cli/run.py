@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farm.cli.job_options import JobCommand, Request, with_job_options
-from farm.cli.output import JsonFlag, note
-from farm.errors import FarmError, InputError
+from farm.cli.output import JsonFlag, tell
+from farm.errors import InputError
 
 if TYPE_CHECKING:
     from farm.results.records import Results
 
 COMMAND_CLASS = JobCommand
 
-# To `git bisect run`, any other code below 128 would mark the commit as bad.
 _GIT_SKIP = 125
-_GIT_ABORT = 255
 
 
 @with_job_options
@@ -64,7 +62,6 @@ def _launch(request: Request, resume: Path | None, json: bool) -> "Results":
 def _verdict_for_git(request: Request, resume: Path | None, json: bool) -> int:
     try:
         return _launch(request, resume, json).git_bisect_exit_code
-    except (FarmError, OSError) as error:
-        note(f"error: {error}")
-        # A commit that does not build leaves no binary, which is bad input.
-        return _GIT_SKIP if isinstance(error, InputError) else _GIT_ABORT
+    except InputError as error:  # such as the binary of a commit that does not build
+        tell(f"error: {error}")
+        return _GIT_SKIP

@@ -1,6 +1,7 @@
 """What the commands that launch things share: progress, interruption and the closing account."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,7 +19,7 @@ from farm.reports.delivery import Delivery, deliver
 from farm.reports.files import write_reports
 from farm.results.documents import results_fields, to_json
 from farm.results.records import Results
-from farm.text import plural, printable
+from farm.text import log_safe, plural
 
 Begin = Callable[[Listener], Run]
 _NOWHERE_ELSE = Delivery()
@@ -50,7 +51,7 @@ def show_plan(job: Job, *, json: bool = False) -> None:
         for command in step.commands:
             env = " ".join(f"{name}={quote(value)}" for name, value in command.env.items())
             lines.append(f"  cd {quote(command.folder)} && {env} {join(command.arguments)}")
-        print(printable("\n".join(lines)))
+        print(log_safe("\n".join(lines)))
 
 
 def _carry_out(begin: Begin, json: bool, delivery: Delivery) -> Results:
@@ -70,14 +71,12 @@ def _carry_out(begin: Begin, json: bool, delivery: Delivery) -> Results:
 
 
 @contextmanager
-def attended(
-    begin: Begin, delivery: Delivery = _NOWHERE_ELSE, tell_launches: bool = True
-) -> Iterator[Run]:
+def attended(begin: Begin, delivery: Delivery, command: str = "run") -> Iterator[Run]:
     """Begin a run and show its progress. However it ends, close it and write its reports."""
-    with showing_progress(tell_launches) as listener:
+    with showing_progress(tell_launches=command == "run") as listener:
         with _on_signals(signal.default_int_handler):
             run = begin(listener)
-        # From here on, Ctrl-C and SIGTERM end the launches and leave time to save the results.
+        # From here on, a signal ends the launches and leaves time to save the results.
         with _on_signals(lambda *_: run.stop.set()):
             try:
                 try:
@@ -85,9 +84,12 @@ def attended(
                 finally:
                     write_reports(run.close(), run.folder, delivery)
             except OSError as error:
+                where = error.filename or run.folder.path
                 raise LabError(
-                    f"Cannot write to {run.folder.path}: {error.strerror or error}.",
-                    f"Nothing is lost. Put that right, then finish with: {_resume_command(run)}",
+                    f"Cannot write to {where}: {error.strerror or error}.",
+                    f"Nothing is lost. Put that right, then finish with: {_resume_command(run)}"
+                    if command == "run"
+                    else f"Put that right, then start `farm {command}` again.",
                 ) from error
 
 
@@ -97,7 +99,9 @@ def _resume_command(run: Run) -> str:
 
 @contextmanager
 def _on_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    numbers = (signal.SIGINT, signal.SIGTERM)
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
     before = [signal.signal(number, handler) for number in numbers]
     try:
         yield

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.output import JsonFlag, console, note, print_json
+from farm.cli.output import JsonFlag, console, note, print_json, tell
 
 _MANY_CRASHES = 50
 
@@ -32,7 +32,9 @@ def triage(
             metavar="PATH", help="Unstripped files, a build tree, an AAR, APK or zip. Repeatable."
         ),
     ] = None,
-    symbolizer: Annotated[Tool, typer.Option(help="auto prefers the NDK's ndk-stack.")] = Tool.AUTO,
+    symbolizer: Annotated[
+        Tool, typer.Option(metavar="NAME", help="ndk-stack or llvm; auto prefers the first.")
+    ] = Tool.AUTO,
     ndk: Annotated[Path | None, typer.Option(metavar="DIR", help="The Android NDK.")] = None,
     rules: Annotated[
         list[Path] | None,
@@ -54,7 +56,7 @@ def triage(
         rules=rules or (),
     )
     for line in result.notes:
-        note(line)
+        tell(line)
     if as_json and len(result.crashes) > _MANY_CRASHES:
         _stream_json({"format": 1, **vars(result)})
     elif as_json:

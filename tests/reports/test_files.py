@@ -190,3 +190,14 @@ def test_snippets_come_only_from_source_files_that_the_symbolizer_vouches_for(tm
     assert not snippet("conv.cc", line=9)
     assert not snippet("conv.cc", source_unverified=True)
     assert not snippet_of(Frame(library=str(tmp_path / "conv.cc")))
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_source_text_is_in_the_page_only_if_the_job_allows_it(tmp_path, wanted):
+    (tmp_path / "conv.cc").write_text("one\ntwo\ntrade_secret();\n")
+    failure = {"outcome": Outcome.CRASHED, "crash": crash(file=str(tmp_path / "conv.cc"))}
+    run = results(launches("a", 1, 1, failure=failure))
+    run = replace(run, run=replace(run.run, job=replace(run.run.job, source_lines=wanted)))
+    page = report_html(Account(run), tmp_path)
+    assert "conv.cc" in page
+    assert ("trade_secret" in page) is wanted
