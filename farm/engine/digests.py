@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,8 @@ from farm.errors import InputError
 from farm.paths import cache_folder
 
 _WORTH_REMEMBERING = 1 << 20
+_ALL_ONES = 0xFFFFFFFF
+_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _hashing = threading.Lock()  # every device asks for the same files at the same moment
 
 
@@ -19,7 +22,7 @@ _hashing = threading.Lock()  # every device asks for the same files at the same 
 class Digest:
     size: int
     sha256: str  # names the content
-    md5: str  # checks a transfer: Android 7 has no sha256sum
+    cksum: int  # checks a transfer. Android 7 has no sha256sum, and its md5sum is slow
 
 
 def digest_of(path: Path) -> Digest:
@@ -39,19 +42,22 @@ def _digest(path: Path, size: int, version: tuple[int, ...]) -> Digest:
     name = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
     stamp = repr((size, version))
     with suppress(OSError, ValueError):
-        known_stamp, sha256, md5, _ = (cache_folder("digests") / name).read_text().split("\n")
+        known_stamp, sha256, cksum, _ = (cache_folder("digests") / name).read_text().split("\n")
         if known_stamp == stamp:
-            return Digest(size, sha256, md5)
+            return Digest(size, sha256, int(cksum))
     digest = _compute(path, size)
     with suppress(OSError):
-        (cache_folder("digests") / name).write_text(f"{stamp}\n{digest.sha256}\n{digest.md5}\n")
+        (cache_folder("digests") / name).write_text(f"{stamp}\n{digest.sha256}\n{digest.cksum}\n")
     return digest
 
 
 def _compute(path: Path, size: int) -> Digest:
-    sha256, md5 = hashlib.sha256(), hashlib.md5(usedforsecurity=False)
+    sha256, crc = hashlib.sha256(), _ALL_ONES
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
             sha256.update(chunk)
-            md5.update(chunk)
-    return Digest(size, sha256.hexdigest(), md5.hexdigest())
+            crc = zlib.crc32(chunk.translate(_MIRRORED), crc)
+    # POSIX's CRC is zlib's with the bits in the other order, and the length appended.
+    length = size.to_bytes((size.bit_length() + 7) // 8, "little")
+    crc = zlib.crc32(length.translate(_MIRRORED), crc)
+    return Digest(size, sha256.hexdigest(), int(f"{crc:032b}"[::-1], 2))

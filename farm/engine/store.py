@@ -18,6 +18,7 @@ from farm.errors import LabError, LinkError, StorageFullError
 # Stored files keep this time, so one that was written to later shows it.
 _MTIME = 1_000_000_000
 _THIS_BOOT = f"read -r boot <{BOOT_ID}; checked={STORE}/.checked-$boot"
+_END = "\n."
 _FILES_PER_COMMAND = 100
 _SLOWEST_HASHING = 5e6  # bytes a second
 
@@ -131,8 +132,11 @@ def _check(entry: Entry, folder: str) -> Iterator[str]:
     for at in range(0, len(names), _FILES_PER_COMMAND):
         group = names[at : at + _FILES_PER_COMMAND]
         paths = join(f"./{name}" for name in group)
-        expected = "\n".join(entry.digests[name].md5 for name in group)
-        yield f"[ \"$(md5sum -b {paths})\" = '{expected}' ] || {{ echo damaged; exit 1; }}"
+        digests = ((entry.digests[name], name) for name in group)
+        expected = "\n".join(f"{digest.cksum} {digest.size} ./{name}" for digest, name in digests)
+        # The dot keeps a newline at the end of a name.
+        listing = f'"$(cksum {paths}; echo .)"'
+        yield f"[ {listing} = {quote(expected + _END)} ] || {{ echo damaged; exit 1; }}"
 
 
 def _admit(entry: Entry, aside: str) -> Iterator[str]:

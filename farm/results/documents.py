@@ -20,7 +20,21 @@ def fields_of(record: Any) -> dict[str, Any]:
 
 
 def to_json(fields: Mapping[str, object], indent: int | None = None) -> str:
-    return json.dumps({"format": FORMAT, **fields}, indent=indent, default=_plain)
+    """With `indent`, each field gets a line, and so does each item of one that is a list."""
+    document = {"format": FORMAT, **fields}
+    encode = json.JSONEncoder(default=_plain).encode  # json's own indenting is many times slower
+    if indent is None:
+        return encode(document)
+    margin = " " * indent
+
+    def laid_out(value: object) -> str:
+        if not value or not isinstance(value, list | tuple):
+            return encode(value)
+        items = ",\n".join(f"{margin * 2}{encode(item)}" for item in value)
+        return f"[\n{items}\n{margin}]"
+
+    lines = (f"{margin}{encode(name)}: {laid_out(value)}" for name, value in document.items())
+    return "{\n" + ",\n".join(lines) + "\n}"
 
 
 def from_json(kind: type[Record], text: str | bytes, source: Path) -> Record:

@@ -74,9 +74,7 @@ class RunFolder:
         return Results(run=facts, launches=tuple(launches), groups=tuple(groups))
 
     def write_results(self, results: Results) -> None:
-        # Indenting takes json off its fast path, and nobody reads a long run by eye.
-        indent = 2 if len(results.launches) <= 100 else None
-        write_whole(self.path / "results.json", to_json(results_fields(results), indent) + "\n")
+        write_whole(self.path / "results.json", to_json(results_fields(results), indent=2) + "\n")
 
 
 def _make_dated_folder() -> Path:

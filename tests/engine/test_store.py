@@ -48,3 +48,11 @@ def test_content_that_differs_from_its_digest_is_never_admitted(link, entry, tmp
         add(link, entry)
     assert link.stat([folder]) == [None]
     assert link.shell(f"ls {store.INCOMING}").text == ""
+
+
+@pytest.mark.parametrize("size", [0, 255, 256, (1 << 20) + 1])
+def test_the_hosts_checksum_is_the_devices(link, tmp_path, size):
+    (tmp_path / "f").write_bytes(secrets.token_bytes(size))
+    entry = store.Entry({"ends in a newline\n": tmp_path / "f"})
+    add(link, entry)
+    assert store.absent(link, [entry]) == []
