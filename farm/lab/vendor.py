@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from farm.lab import debian
+from farm.lab.building import run_tool
 from farm.lab.kinds import Kind
 
 _SOURCES = Path(__file__).parent / "sources"
@@ -42,5 +42,5 @@ def _compile(library: Path, source: str, *options: str | Path) -> Path:
     # Without optimization, every call keeps its frame.
     flags = ["-O0", "-shared", "-fPIC", f"-Wl,--build-id,-soname,{library.name}"]
     command: list[str | Path] = ["gcc", *flags, _SOURCES / source, *options, "-o", library]
-    debian.run_tool(command, f"compile {library.name}")
+    run_tool(command, f"compile {library.name}")
     return library
