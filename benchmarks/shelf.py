@@ -101,10 +101,8 @@ def _short_launches(scratch: Path, serial: str) -> None:
 def main() -> None:
     serials = list(serials_in(call("adb", "devices")))
     with tempfile.TemporaryDirectory() as scratch:
-        if "short" not in sys.argv:
-            _main_job(Path(scratch), serials)
-        if "main" not in sys.argv:
-            _short_launches(Path(scratch), serials[0])
+        _main_job(Path(scratch), serials)
+        _short_launches(Path(scratch), serials[0])
 
 
 if __name__ == "__main__":
