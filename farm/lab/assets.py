@@ -4,7 +4,8 @@ from farm.errors import LabError
 from farm.lab.perf_test import ensure_perf_test
 from farm.lab.probe_assets import prepare_probe_assets
 from farm.lab.sshd import ensure_sshd
-from farm.lab.workloads import ensure_crash_op, ensure_minilm, ensure_symbolizer
+from farm.lab.symbolizer import ensure_symbolizer
+from farm.lab.workloads import ensure_crash_op, ensure_minilm
 from farm.text import Say
 
 

@@ -18,7 +18,7 @@ from farm.lab.folder import state_folder
 from farm.lab.image import bundled_adb, ensure_image
 from farm.lab.perf_test import ensure_perf_test
 from farm.lab.plan import FORWARDED_SIGNALS, Plan, exit_status
-from farm.lab.workloads import ensure_symbolizer
+from farm.lab.symbolizer import ensure_symbolizer
 from farm.text import Say
 
 MAX_DEVICES = 256

@@ -1,14 +1,11 @@
-"""What the demo and the tests run on virtual devices, and the symbolizer that reads the result."""
+"""What the demo and the tests run on virtual devices."""
 
 import os
-import re
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farm.errors import LabError
 from farm.lab.building import build_once, recipe_key, require_tools, run_tool
-from farm.lab.debian import host_release, unpack_packages, with_dependencies
 from farm.lab.perf_test import ort_include_folder
 from farm.text import Say
 
@@ -20,17 +17,6 @@ _CRASH_OP_FLAGS = ("-shared", "-fPIC", "-O1", "-g", "-Wl,--build-id=sha1")
 _RECORDED_FOLDER = "/farm/lab/sources"  # Symbolizers would join a relative one to itself.
 _MINILM = "Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model_quantized.onnx"
 _WIDTH = 64
-
-# For each release: LLVM's version, and the packages whose libraries llvm-symbolizer links.
-_LLVM = {
-    "bookworm": (14, ["libllvm14", "libcurl3-nss"]),
-    "trixie": (19, ["libllvm19", "libcurl4t64"]),
-}
-_SYMBOLIZER_SCRIPT = """\
-#!/bin/sh
-here=$(dirname "$(readlink -f "$0")")
-LD_LIBRARY_PATH="$here/lib" exec "$here/libexec/llvm-symbolizer" "$@"
-"""
 
 
 def ensure_crash_op(say: Say) -> Path:
@@ -117,41 +103,3 @@ def ensure_minilm(say: Say) -> Path:
         (folder / name).write_bytes(response.content)
 
     return build_once("all-MiniLM-L6-v2", download) / name
-
-
-def ensure_symbolizer(say: Say) -> Path:
-    """The host's llvm-symbolizer, or else Debian's, unpacked into the cache."""
-    installed = shutil.which("llvm-symbolizer")
-    return Path(installed) if installed else ensure_debian_symbolizer(say)
-
-
-def ensure_debian_symbolizer(say: Say) -> Path:
-    release = host_release()
-    version, libraries = _LLVM[release]
-
-    def unpack(folder: Path) -> None:
-        root = folder / "root"
-        # The C library has to be the host's own, because it must match the host's loader.
-        names = [name for name in with_dependencies(libraries, release) if name != "libc6"]
-        unpack_packages([f"{name}/{release}" for name in (f"llvm-{version}", *names)], root, say)
-        for part in ("lib", "libexec"):
-            (folder / part).mkdir()
-        program = shutil.copy(
-            root / f"usr/lib/llvm-{version}/bin/llvm-symbolizer", folder / "libexec"
-        )
-        for library in _linked_libraries(Path(program), root):
-            shutil.copy(library, folder / "lib")
-        shutil.rmtree(root)
-        script = folder / "llvm-symbolizer"
-        script.write_text(_SYMBOLIZER_SCRIPT)
-        script.chmod(0o755)
-        run_tool([script, "--version"], "start Debian's llvm-symbolizer")
-
-    return build_once(f"llvm-symbolizer-{version}-{release}", unpack) / "llvm-symbolizer"
-
-
-def _linked_libraries(program: Path, root: Path) -> list[Path]:
-    """The libraries under `root` that the program loads, directly or not."""
-    search = "LD_LIBRARY_PATH=./usr/lib/x86_64-linux-gnu:./lib/x86_64-linux-gnu"
-    listing = run_tool(["env", search, "ldd", program], "list LLVM's libraries", cwd=root)
-    return [root / path for path in re.findall(r"=> \./(\S+)", listing)]

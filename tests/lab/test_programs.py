@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.errors import InputError, LabError
-from farm.lab import building, debian, perf_test, wheels, workloads
+from farm.lab import building, debian, perf_test, symbolizer, wheels, workloads
 
 
 @pytest.fixture
@@ -129,6 +129,6 @@ def test_the_symbolizer_finds_the_planted_line():
     with library.open("rb") as file:
         symbols = ELFFile(file).get_section_by_name(".symtab")
         start = symbols.get_symbol_by_name("write_through_null")[0]["st_value"]
-    command = [workloads.ensure_symbolizer(print), f"--obj={library}", hex(start)]
+    command = [symbolizer.ensure_symbolizer(print), f"--obj={library}", hex(start)]
     found = subprocess.check_output(command, text=True)
     assert f"crash_op.c:{workloads.planted_line('segv')}:" in found
