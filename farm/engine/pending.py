@@ -24,6 +24,7 @@ class Pending:
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)
 
-    def tidy(self) -> None:
-        with suppress(OSError):  # other devices may still have theirs
-            self._path.parent.rmdir()
+
+def tidy_pending(folder: RunFolder) -> None:
+    with suppress(OSError):  # an unfinished run keeps it
+        (folder.path / "pending").rmdir()

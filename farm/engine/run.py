@@ -16,6 +16,7 @@ from farm.engine.batch import Order
 from farm.engine.context import Context, Preparation
 from farm.engine.events import Event, Listener, Note
 from farm.engine.lineup import line_up
+from farm.engine.pending import tidy_pending
 from farm.engine.presence import being_present
 from farm.engine.store import Entry
 from farm.engine.threads import in_parallel
@@ -28,7 +29,7 @@ from farm.runners.variant import Variant
 
 
 class Run:
-    """Make one with `start` or `resume`, launch as often as needed, and always `close` it.
+    """Make one with `start` or `resume`, `launch_job` once or `launch` often, and always `close`.
 
     Setting `stop`, from any thread or a signal handler, interrupts it.
     """
@@ -136,7 +137,12 @@ class Run:
             for variant, count in counts.items()
             if index < count
         ]
-        self.launch(dict.fromkeys(self._workers, orders))
+
+        def work(worker: Worker) -> None:
+            worker.launch(orders, lambda _: False)
+            worker.close()  # a quick phone is free for others while a slow one goes on
+
+        in_parallel([partial(work, worker) for worker in self._workers.values()], self.stop)
 
     def launch(
         self,
@@ -154,6 +160,7 @@ class Run:
         with self._resources:
             finished = self._was_cut_short or not self.stop.is_set()
             in_parallel([worker.close for worker in self._workers.values()], self.stop)
+            tidy_pending(self.folder)
             self._save_facts(finished)
             self.results = self.folder.results(self._facts)
             self.folder.write_results(self.results)

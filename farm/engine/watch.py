@@ -75,17 +75,18 @@ class Watch:
             self._quiet = self._quiet + waited if progress == seen else 0.0
             seen, answered = progress, time.monotonic()
             self._hooks.tick(attempt)
-            if state is BatchState.RUNNING:
-                self._give_up_if_stuck()
-
+            self._give_up_if_stuck(state)
             if not self._hooks.should_stop():
                 self._follower.rest(_POLL_PERIOD)
 
-    def _give_up_if_stuck(self) -> None:
+    def _give_up_if_stuck(self, state: BatchState) -> None:
         """A process that waits in a GPU driver can outlast even SIGKILL."""
         attempt = self._attempt
-        at_work = attempt is not None and attempt.status is None and not attempt.hung
-        if not at_work and self._quiet >= 2 * _DUMP_GRACE + _POLL_PERIOD:
+        if attempt and attempt.status is None and not attempt.hung:
+            return
+        if state is BatchState.FULL:  # it is only waiting for space
+            self._quiet = min(self._quiet, _DUMP_GRACE)
+        elif self._quiet >= 2 * _DUMP_GRACE + _POLL_PERIOD:
             self._end()
             raise LabError("A process on the device is stuck, and cannot be ended.", "Reboot it.")
 

@@ -1,7 +1,5 @@
 """One device's way through a run: lease, preflight, stage, launch, collect, record."""
 
-import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,29 +9,27 @@ from farm.devices.identity import Device
 from farm.devices.shelf import Found, State
 from farm.engine.attempt import Attempt
 from farm.engine.batch import Batch, Order, halt_batch
-from farm.engine.classify import is_inconclusive
 from farm.engine.collect import Evidence, collect
-from farm.engine.conclude import conclude
 from farm.engine.context import Context
-from farm.engine.events import Ended, Note, Planned, Pushing, Running
+from farm.engine.events import Note, Planned, Pushing, Running
 from farm.engine.gates import Gate
 from farm.engine.leftovers import tidy_up
 from farm.engine.patience import StoppedError
 from farm.engine.payload import Payload, Recipe
 from farm.engine.pending import Pending
 from farm.engine.preflight import preflight
+from farm.engine.recorder import Recorder
 from farm.engine.space import evict
 from farm.engine.station import Station
 from farm.engine.tuning import Tuning
 from farm.engine.watch import Hooks
-from farm.errors import FarmError, LabError
-from farm.results.explain import explain
+from farm.errors import LabError
 from farm.results.records import Launch
 from farm.runners.contract import Outcome, UnfitError
 
-_log = logging.getLogger("farm")
 _BATCH_SIZE = 500
 _FRUITLESS_BATCHES = 5
+_CUT_OFF = "Its supervisor was ended, as when adbd restarts"
 _TRANSLATED = "It translates ARM code: its results say nothing about SIGILL, alignment or speed."
 
 
@@ -52,11 +48,11 @@ class Worker:
         self._tuning = Tuning(found.link, context.job, self._say)
         self._pending = Pending(context.folder, self._name)
         self._payloads: dict[str, Payload] = {}
-        self._dropped: set[str] = set()  # variants that get no more launches here
-        self._restarts: Counter[Order] = Counter()
+        self._recorder = Recorder(context, found.device)
+        self._remaining = self._recorder.remaining
         self._set_aside: LabError | None = None
+        self._is_closed = False
         self._opencl: str | None = None
-        self._is_enough: Callable[[Launch], bool] = lambda _: False
 
     @property
     def device(self) -> Device:
@@ -66,12 +62,12 @@ class Worker:
 
     def launch(self, orders: Sequence[Order], is_enough: Callable[[Launch], bool]) -> None:
         """Run the orders that have no result yet. A fault of the device ends in a record."""
-        self._is_enough = is_enough
+        self._recorder.is_enough = is_enough
         self._context.emit(Planned(self._name, len(self._remaining(orders))))
         if self._found.state is not State.READY:
             error = LabError(f"The device is {self._found.state}.", self._found.remedy)
             outcome = Outcome.LOST if self._required else Outcome.SKIPPED
-            self._give_up(self._remaining(orders), outcome, error)
+            self._recorder.give_up(orders, outcome, error)
             return
         try:
             if self._set_aside is None:
@@ -83,7 +79,7 @@ class Worker:
         except LabError as error:
             self._set_aside = error
         if self._set_aside:
-            self._give_up(self._remaining(orders), Outcome.LOST, self._set_aside)
+            self._recorder.give_up(orders, Outcome.LOST, self._set_aside)
 
     def discard(self, variant: str) -> None:
         """Free the model and the data sets of a variant that will not be launched again."""
@@ -94,8 +90,9 @@ class Worker:
 
     def close(self) -> None:
         """A batch that was not read to its end is stopped, and kept for `--resume`."""
-        if self._found.state is not State.READY:
+        if self._is_closed or self._found.state is not State.READY:
             return
+        self._is_closed = True
         link = self._station.link
         try:
             with suppress(LabError, StoppedError):
@@ -105,13 +102,12 @@ class Worker:
                     self._retry(partial(tidy_up, self._context, link, self._name))
         finally:
             self._station.release()
-            self._pending.tidy()
 
     def _check_fitness(self, orders: Sequence[Order]) -> None:
         prepared = self._context.prepared
         for order in self._remaining(orders):
             name = order.variant
-            if name not in self._payloads and name not in self._dropped:
+            if name not in self._payloads and name not in self._recorder.dropped:
                 try:
                     runner, pushed = prepared.runners[name], prepared.pushed[name]
                     payload = Payload(runner, pushed, self._found.device, self._context.id)
@@ -120,7 +116,7 @@ class Worker:
                     if self._found.device.arm_translation and "arm" in (payload.program.abi or ""):
                         self._say(_TRANSLATED)
                 except UnfitError as error:
-                    self._give_up([order], Outcome.SKIPPED, error)
+                    self._recorder.give_up([order], Outcome.SKIPPED, error)
 
     def _take_up_pending(self) -> None:
         if batch := self._pending.read():
@@ -163,18 +159,20 @@ class Worker:
                 self._context.note_files(entries)
                 in_use.update(entry.key for entry in entries)
             except UnfitError as error:
-                self._give_up([o for o in orders if o.variant == variant], Outcome.SKIPPED, error)
+                self._recorder.give_up(
+                    [o for o in orders if o.variant == variant], Outcome.SKIPPED, error
+                )
 
     def _watch(self, batch: Batch) -> None:
-        context, dropped_before = self._context, len(self._dropped)
+        context, dropped_before = self._context, len(self._recorder.dropped)
 
         def should_finish() -> bool:
-            plan_changed = len(self._dropped) > dropped_before
+            plan_changed = len(self._recorder.dropped) > dropped_before
             return context.enough.is_set() or self._gate.is_shut or plan_changed
 
         hooks = Hooks(
             begin=partial(self._begin, batch),
-            cut_off=partial(self._run_again, why="Its supervisor was ended, as when adbd restarts"),
+            cut_off=partial(self._recorder.run_again, why=_CUT_OFF),
             tick=self._tick,
             end=partial(self._end, batch),
             should_stop=context.stop.is_set,
@@ -185,7 +183,7 @@ class Worker:
 
     def _begin(self, batch: Batch, number: int) -> Attempt | None:
         order, folder = batch.orders[number], self._context.folder
-        if self._has_result(order) or order.variant not in self._payloads:
+        if self._recorder.has_result(order) or order.variant not in self._payloads:
             return None
         attempt = Attempt(
             order=order,
@@ -210,52 +208,7 @@ class Worker:
                 if attempt.status == 0:
                     raise  # it cannot be judged without its log; a failure stands without one
         self._opencl = attempt.reader.opencl or self._opencl
-        payload = self._payloads[attempt.order.variant]
-        launch = conclude(self._context, self._found.device, payload, attempt, evidence)
-        if is_inconclusive(attempt, evidence, launch.outcome):
-            self._run_again(attempt, "Its output or its log was lost, as on a full disk")
-            return
-        launch = replace(launch, restarts=self._restarts[attempt.order])
-        if launch.bad_input:
-            self._dropped.add(launch.variant)
-        self._record(explain(launch, self._context.facts(), self._context.folder.path))
-
-    def _run_again(self, attempt: Attempt, why: str) -> None:
-        order, done = attempt.order, attempt.reader.iterations_done
-        self._restarts[order] += 1
-        attempt.set_aside()
-        self._say(
-            f"{order.variant} #{order.index} will run again, after {done:,} iterations. {why}."
-        )
-
-    def _give_up(self, orders: Sequence[Order], outcome: Outcome, error: FarmError) -> None:
-        """One record for each variant stands for all its launches that did not run."""
-        for order in self._remaining(orders):
-            if order.variant not in self._dropped:
-                self._dropped.add(order.variant)
-                self._record(
-                    Launch(
-                        device=self._name,
-                        variant=order.variant,
-                        index=order.index,
-                        outcome=outcome,
-                        reason=error.problem,
-                        remedy=error.remedy,
-                    )
-                )
-
-    def _record(self, launch: Launch) -> None:
-        self._context.folder.journal.append(launch)
-        _log.debug("%s #%d on %s: %s", launch.variant, launch.index, self._name, launch.outcome)
-        self._context.emit(Ended(launch))
-        if self._is_enough(launch):
-            self._context.enough.set()
-
-    def _remaining(self, orders: Sequence[Order]) -> list[Order]:
-        return [o for o in orders if o.variant not in self._dropped and not self._has_result(o)]
-
-    def _has_result(self, order: Order) -> bool:
-        return self._context.folder.journal.has_result((self._name, order.variant, order.index))
+        self._recorder.record(self._payloads[attempt.order.variant], attempt, evidence)
 
     def _recipe(self, order: Order) -> Recipe:
         return self._payloads[order.variant].recipe(order.index)

@@ -230,3 +230,14 @@ def test_64_devices_in_one_run(tmp_path):
     job = ["run", "--runner", "exec", "--binary", script(tmp_path, "true"), "--launches", 2]
     result = farm("lab", "exec", "--count", 64, "--", *FARM, *job, "--json", cwd=tmp_path)
     assert (result.code, result.outcomes) == (0, ["passed"] * 128)
+
+
+def test_a_phone_that_has_finished_is_free_while_another_goes_on(phone, serials, tmp_path):
+    body = f"case $(getprop ro.build.version.sdk) in 33) {WAITS};; esac"
+    job = ["--runner", "exec", "--binary", script(tmp_path, body), "--out", tmp_path / "run"]
+    process = start_farm("run", *job, "--devices", f"{phone},emulator")
+    wait_until(lambda: pids_started(phone) and (tmp_path / "run/launches.jsonl").read_text())
+    wait_until(lambda: holder_of(link_to(serials["emulator"])) is None)
+    assert holder_of(link_to(phone))
+    link_to(phone).shell(f"touch {GO}")
+    assert finish(process).code == 0
