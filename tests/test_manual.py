@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from farm.cli.commands import command_tree
 from farm.job.options import OPTIONS, Shape
 
 ROOT = Path(__file__).parents[1]
@@ -42,3 +43,27 @@ def test_every_option_of_a_job_is_described():
     text = (ROOT / "docs/running.md").read_text(encoding="utf-8")
     flags = {name for name, option in OPTIONS.items() if option.shape is not Shape.WHOLE}
     assert flags <= set(re.findall(r"`--([a-z-]+)", text))
+
+
+def commands_of(page):
+    """The words of each `farm` command that is set as code, up to any `--`."""
+    tokens = [each for token in tokens_of(page) for each in (token, *(token.children or ()))]
+    code = "\n".join(t.content for t in tokens if t.type in ("fence", "code_block", "code_inline"))
+    found = re.findall(
+        r"(?:^|-- |[|;] )farm ([a-z].*?)(?= -- | #|$)", code.replace("\\\n", ""), re.M
+    )
+    return [re.split(r"[\s\[\]']+", line) for line in found]
+
+
+def test_every_command_shown_has_the_flags_shown():
+    root, checked = command_tree(), 0
+    for page in PAGES:
+        for words in commands_of(page):
+            command = root.commands[words[0]]
+            if len(words) > 1 and hasattr(command, "commands"):
+                command = command.commands[words[1]]
+            known = {flag for each in command.params for flag in each.opts + each.secondary_opts}
+            shown = {word.partition("=")[0] for word in words if re.match(r"--\w", word)}
+            assert shown <= known | {"--help"}, (page.name, words)
+            checked += 1
+    assert checked > 50

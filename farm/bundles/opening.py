@@ -12,11 +12,11 @@ from farm.bundles.inputs import check_generated_size, check_input_names
 from farm.bundles.manifest import FILES, MANIFEST, Manifest, Workload
 from farm.bundles.names import flaw_among
 from farm.bundles.patterns import is_tame
+from farm.cache import made_once
 from farm.errors import InputError, LabError
 from farm.job.job import Job
 from farm.job.loading import load_job
 from farm.job.writing import job_file_text
-from farm.native.cache import made_once
 from farm.native.elf import read_elf
 from farm.native.libraries import find_libraries
 from farm.paths import cache_folder

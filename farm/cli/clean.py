@@ -15,8 +15,9 @@ def clean(
     json: JsonFlag = False,
 ) -> None:
     """Delete what farm stored on devices. One that is in use is left alone."""
+    from farm.devices.at_once import at_once
     from farm.devices.selectors import default_selector, select
-    from farm.devices.shelf import at_once, open_shelf
+    from farm.devices.shelf import open_shelf
     from farm.engine.cleaning import clean_device
     from farm.reports.wording import size
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from farm import __version__
+from farm.cli.help import Command
 
 # Each is a module here, with a function of the same name or, for a group, an `app`.
 COMMANDS = (
@@ -52,8 +53,12 @@ def _farm(
     """Run ML inference on Android devices and find out why it crashes."""
 
 
-def run_command(names: Sequence[str] = COMMANDS) -> None:
+def run_command(names: Sequence[str]) -> None:
     """Carry out the command line, with only these commands loaded."""
+    command_tree(names)(prog_name="farm")
+
+
+def command_tree(names: Sequence[str] = COMMANDS) -> Any:
     app = typer.Typer(
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -66,10 +71,10 @@ def run_command(names: Sequence[str] = COMMANDS) -> None:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name, cls=getattr(module, "COMMAND_CLASS", None))(getattr(module, name))
+            app.command(name, cls=getattr(module, "COMMAND_CLASS", Command))(getattr(module, name))
     root = typer.main.get_command(app)
     _complete(root, next(option for option in root.params if option.name == "verbose"))
-    root(prog_name="farm")
+    return root
 
 
 def _complete(group: Any, verbose: object) -> None:

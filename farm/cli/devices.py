@@ -41,8 +41,9 @@ def devices(
     json: JsonFlag = False,
 ) -> None:
     """List the attached devices, who holds them, and what to do about those that are not ready."""
+    from farm.devices.at_once import at_once
     from farm.devices.selectors import select
-    from farm.devices.shelf import NO_DEVICES_REMEDY, at_once, open_shelf
+    from farm.devices.shelf import NO_DEVICES_REMEDY, open_shelf
 
     with open_shelf(servers or (), profiles or ()) as shelf:
         listed = shelf.found if selector is None else select(selector, shelf)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from farm.engine.checkup import Check, DeviceCheckup
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+_NARROW = 60
 
 
 def doctor(
@@ -24,8 +25,9 @@ def doctor(
     json: JsonFlag = False,
 ) -> None:
     """Check this host and each device, and prove with a test crash that crashes come back."""
+    from farm.devices.at_once import at_once
     from farm.devices.selectors import default_selector, select
-    from farm.devices.shelf import at_once, open_shelf
+    from farm.devices.shelf import open_shelf
     from farm.engine.checkup import Check, check_device, check_host
 
     host = list(check_host(ndk))
@@ -50,11 +52,13 @@ def doctor(
 
 
 def _print_checks(heading: str, checks: Sequence["Check"]) -> None:
-    from farm.reports.tables import plain
+    from farm.reports.tables import plain, print_wrapped
 
     console().print(plain(heading, "bold"))
     for check in checks:
-        status = plain(f"  {check.status:<8}", _COLOURS[check.status])
-        console().print(status + plain(f"{check.name:<12}{check.finding}"), soft_wrap=True)
-        if check.remedy:
-            console().print(plain(f"{'':22}{check.remedy}"), soft_wrap=True)
+        lead, colour = f"  {check.status:<8}{check.name:<12}", _COLOURS[check.status]
+        text = "\n".join(filter(None, [check.finding, check.remedy]))
+        if console().is_terminal and console().width < _NARROW:
+            console().print(plain(lead.rstrip(), colour))
+            lead = "    "
+        print_wrapped(console(), text, label=lead, label_style=colour)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 BudgetOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--budget", metavar="N|TIME", help="The most launches (500) or time (10m); or give both."
+        "--budget", metavar="N|TIME", help="The most launches, as 500, or time, as 10m. Repeatable."
     ),
 ]
 

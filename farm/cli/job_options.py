@@ -11,10 +11,10 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
+from farm.cli.help import Command
 from farm.cli.job_options_request import Request
-from farm.job.options import GROUPS, OPTIONS, Option, Shape
+from farm.job.options import GROUPS, Option, Shape
 
 __all__ = ["JobCommand", "Request", "with_job_options"]
 
@@ -30,7 +30,7 @@ _TARGET = Annotated[
 ]
 
 
-class JobCommand(TyperCommand):
+class JobCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Keep what follows `--` apart, so that it is never taken for the model."""
         at = args.index("--") if "--" in args else len(args)
@@ -40,20 +40,10 @@ class JobCommand(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[MODEL | JOB.yaml]", "[OPTIONS]", "[-- RUNNER ARGS]"]
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        """The command's own options first, then a section for each group."""
-        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
-        for parameter in self.get_params(ctx):
-            if (record := parameter.get_help_record(ctx)) and record[0].startswith("-"):
-                flag, text = record
-                name = parameter.opts[0].removeprefix("--")
-                if name not in _ON_BY_DEFAULT and name in OPTIONS:
-                    flag = flag.removesuffix(f" / --no-{name}")
-                title = getattr(parameter, "rich_help_panel", None) or "Options"
-                sections.setdefault(title, []).append((flag, text))
-        for title, records in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(records)
+    def shown_flag(self, flag: str) -> str:
+        """The --no- form of a switch that is off by default serves only to overrule a job file."""
+        on = flag.partition(" / --no-")[0]
+        return flag if on.removeprefix("--") in _ON_BY_DEFAULT else on
 
 
 def with_job_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from farm.cli.help import Command
 from farm.cli.output import note
 from farm.errors import InputError, LabError
 
@@ -16,7 +17,7 @@ def _lab() -> None:
     """Work with virtual devices, which need no phone."""
 
 
-@app.command("exec", context_settings={"allow_interspersed_args": False})
+@app.command("exec", cls=Command, context_settings={"allow_interspersed_args": False})
 def exec_(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
     count: Annotated[int, typer.Option(metavar="N", help="How many devices.")] = 4,
@@ -28,7 +29,7 @@ def exec_(
     raise typer.Exit(run_in_lab(command, count, note))
 
 
-@app.command()
+@app.command(cls=Command)
 def fault(
     serial: Annotated[str, typer.Argument(metavar="SERIAL", show_default=False)],
     kind: Annotated[str, typer.Argument(metavar="KIND", show_default=False)],

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _PLAIN_PERIOD = 10.0  # between lines that only say a device is still at work
+_ROOM_FOR_BARS = 60  # columns
 _ALWAYS_TOLD = 10  # launches of one outcome on one device
 
 
@@ -76,10 +77,12 @@ class _Progress:
 
     def table(self) -> "Table":
         from rich.progress_bar import ProgressBar
-        from rich.table import Column, Table
+        from rich.table import Table
         from rich.text import Text
 
-        table = Table.grid(*(Column(no_wrap=True) for _ in range(4)), padding=(0, 2))
+        # A row that the echo of ^C pushes onto a second line would be left on the screen.
+        width = console(stderr=True).width - len("^C ")
+        lines = []
         with self._lock:
             for device, row in self._rows.items():
                 failed = sum(
@@ -87,8 +90,18 @@ class _Progress:
                 )
                 count = Text(f"{row.outcomes.total():,}/{row.planned:,}")
                 count.append(f", {failed:,} failed" if failed else "", "red")
-                bar = ProgressBar(total=1, completed=row.fraction, width=12)
-                table.add_row(Text(printable(device)), count, bar, Text(printable(row.activity)))
+                lines.append((Text(printable(device)), count, row.fraction, row.activity))
+        table = Table.grid(padding=(0, 2))
+        table.width, table.expand = width, True
+        for _ in range(3 if width >= _ROOM_FOR_BARS else 2):
+            table.add_column(no_wrap=True)
+        table.add_column(no_wrap=True, ratio=1)  # the activity gives way first
+        for name, count, fraction, activity in lines:
+            bar = ProgressBar(total=1, completed=fraction, width=12)
+            if width >= _ROOM_FOR_BARS:
+                table.add_row(name, count, bar, Text(printable(activity)))
+            else:  # nor for the variant's name
+                table.add_row(name, count, Text(printable(activity.rpartition(": ")[2])))
         return table
 
 

@@ -1,7 +1,7 @@
 """The ordered list of builds that `farm bisect` searches: one variant for each."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from farm.native.releases import published_versions
 from farm.runners.backends import PROVIDERS
 from farm.runners.catalog import prepare_runner
 from farm.runners.variant import Variant
+from farm.text import Say
 
-Say = Callable[[str], None]
 Named = tuple[str, str]  # as it was typed, and a version or an absolute path
 
 _HOW = (

@@ -3,12 +3,14 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from farm.text import log_safe, printable
 
 _NO_LIMIT = 10_000  # a log file has no width to fold to
+_GAP = 2
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -38,18 +40,48 @@ def print_table(
     rows: Iterable[Sequence[object]],
     right_aligned: Sequence[str] = (),
 ) -> None:
+    """Columns wrap between words. Where even that is too wide, each row becomes a list."""
     from rich.table import Table
 
+    cells = [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
+    room = console.width if console.is_terminal else _NO_LIMIT
+    columns = [[heading, *(row[at].plain for row in cells)] for at, heading in enumerate(headings)]
+    widths = _fitted(columns, room - _GAP * (len(headings) - 1))
+    if widths is None:
+        _print_as_lists(console, headings, cells)
+        return
     table = Table(box=None, pad_edge=False)
-    for heading in headings:
+    for heading, width in zip(headings, widths, strict=True):
         justify_right = heading in right_aligned
         table.add_column(
-            plain(heading), justify="right" if justify_right else "left", overflow="fold"
+            plain(heading),
+            justify="right" if justify_right else "left",
+            overflow="fold",
+            max_width=width,
         )
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    options = console.options.update_width(console.width if console.is_terminal else _NO_LIMIT)
-    for segments in console.render_lines(table, options, pad=False):
+    for row in cells:
+        table.add_row(*row)
+    for segments in console.render_lines(table, console.options.update_width(room), pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)
+
+
+def _fitted(columns: Sequence[Sequence[str]], room: int) -> list[int] | None:
+    widths = [min(max(map(cell_len, column)), room) for column in columns]
+    least = [max(map(cell_len, " ".join(column).split()), default=0) for column in columns]
+    if sum(least) > room:
+        return None
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda at: widths[at] - least[at])] -= 1
+    return widths
+
+
+def _print_as_lists(
+    console: Console, headings: Sequence[str], rows: Sequence[Sequence[Text]]
+) -> None:
+    width = max(map(len, headings)) + _GAP
+    for row in rows:
+        for heading, cell in zip(headings, row, strict=True):
+            print_wrapped(console, cell.plain, str(cell.style), label=heading.ljust(width))
+        console.print()

@@ -44,7 +44,7 @@ def verdict(results: Results) -> str:
     elif ran:
         text = f"{plural(len(ran), 'launch')} passed on {plural(_device_count(ran), 'device')}."
     else:
-        text = "Nothing ran."
+        text = "Nothing ran." if results.run.finished else "No launch had ended."
     for outcome, phrase in ((Outcome.LOST, "was lost"), (Outcome.SKIPPED, "was skipped")):
         if count := _device_count(one for one in results.launches if one.outcome is outcome):
             text += f" Work {phrase} on {plural(count, 'device')}."
