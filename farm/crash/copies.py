@@ -52,7 +52,9 @@ def _is_copy(one: Placed, other: Placed) -> bool:
     if first.crash.origin == second.crash.origin:
         in_dropbox = not {first.form, second.form} <= _POORNESS.keys()
         return (one.in_archive or in_dropbox) and first.form != second.form
-    return one.in_archive or first.form != second.form
+    # Two logs of one device overlap, as its crash buffer and its whole log do.
+    overlap = first.form == "log" and bool(stamps[0]) and stamps[0] == stamps[1]
+    return one.in_archive or first.form != second.form or overlap
 
 
 def _fullest(same: list[Sighting]) -> Sighting:

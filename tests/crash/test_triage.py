@@ -336,3 +336,12 @@ def test_the_five_reports_that_the_rules_began_with(name, rule, signature):
     assert len(result.crashes) == bool(signature)
     assert all(crash.signature.startswith(signature) for crash in result.crashes)
     assert [d.rule for d in (result.crashes[0] if signature else result).diagnoses] == [rule]
+
+
+@pytest.mark.parametrize(("second_time", "count"), [("05:01:02.345", 1), ("05:01:02.999", 2)])
+def test_two_logs_of_one_moment_hold_one_crash(tmp_path, second_time, count):
+    lines = [line for line in tombstone() if not line.startswith("Timestamp")]
+    for name, time in (("logcat-crash.txt", "05:01:02.345"), ("logcat.txt", second_time)):
+        log = "".join(f"12-25 {time}  4321  4321 F DEBUG   : {line}\n" for line in lines)
+        (tmp_path / name).write_text(log)
+    assert len(triage(tmp_path).crashes) == count
