@@ -1,6 +1,7 @@
 import hashlib
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
@@ -150,10 +151,14 @@ def test_perf_test_accepts_shapes_and_containers(tmp_path, run_perf_test, graph)
 
 def test_a_decoder_gets_consistent_lengths(tmp_path):
     graph = """(int64[batch, sequence_length] input_ids, int64[batch, sequence_length] position_ids,
-        int64[batch, "past_sequence_length + 1"] attention_mask, int64[batch, 3] token_type_ids,
+        int64[batch, total] attention_mask, int64[batch, 3] token_type_ids,
         float[batch, 2, past_sequence_length, 4] key) => (float[] y) { y = Relu(key) }"""
     dims = {"sequence_length": 3, "past_sequence_length": 5}
-    values = arrays(prepare_cases(write_model(tmp_path, graph), dims=dims))
+    path = write_model(tmp_path, graph)
+    model = onnx.load(path)  # The text form of onnx 1.19 has no quoted names.
+    model.graph.input[2].type.tensor_type.shape.dim[1].dim_param = "past_sequence_length + 1"
+    onnx.save(model, path)
+    values = arrays(prepare_cases(path, dims=dims))
     assert values["attention_mask"].tolist() == [[1] * 8]
     assert values["position_ids"].tolist() == [[5, 6, 7]]
     assert values["token_type_ids"].tolist() == [[0, 0, 0]]
