@@ -102,7 +102,7 @@ class Opener:
                 yield from self._open(unpack(whole), name, (*inside, "compressed"))
             elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 yield from self._zip(stream, whole, name, inside)
-            elif head[257:262] == b"ustar":
+            elif _is_tar(head):
                 yield from self._tar(whole, name, inside)
             else:
                 yield from self._leaf(head, self._chunks(whole, name, inside), name, inside)
@@ -197,6 +197,15 @@ def _too_large(name: str) -> InputError:
 def _read_some(stream: Any, size: int) -> bytes:
     """Unlike `read`, `read1` does not throw away what it unpacked before an error."""
     return bytes(getattr(stream, "read1", stream.read)(size))
+
+
+def _is_tar(head: bytes) -> bool:
+    """By its header's checksum too, since a log can have "mustard" in the place of the magic."""
+    try:
+        tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "replace")
+    except tarfile.HeaderError:
+        return False
+    return head[257:262] == b"ustar"
 
 
 def _read_head(stream: Any) -> bytes:

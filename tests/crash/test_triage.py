@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from farm.crash import decoding, documents
@@ -90,6 +90,8 @@ def test_no_truncation_or_mutation_raises(data):
     for _ in range(data.draw(st.integers(0, 3))):
         at = data.draw(st.integers(0, len(content)))
         content = content[:at] + data.draw(junk) + content[at + data.draw(st.integers(0, 40)) :]
+    # A damaged archive and an ELF file are rightly refused.
+    assume(not content.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK", b"\x7fELF")))
     result = of(content[: data.draw(st.none() | st.integers(0, len(content)))])
     assert sum(group.count for group in result.groups) == len(result.crashes)
 
@@ -345,3 +347,7 @@ def test_two_logs_of_one_moment_hold_one_crash(tmp_path, second_time, count):
         log = "".join(f"12-25 {time}  4321  4321 F DEBUG   : {line}\n" for line in lines)
         (tmp_path / name).write_text(log)
     assert len(triage(tmp_path).crashes) == count
+
+
+def test_a_log_with_tars_magic_in_its_place_is_still_a_log():
+    assert len(of(f"{'':256}mustard\n{TEXT}").crashes) == 1
