@@ -14,9 +14,7 @@ from farm.text import plural
 def init(
     path: Annotated[
         Path,
-        typer.Argument(
-            metavar="[PATH]", help="The job file to write, or its folder. Default: farm.yaml."
-        ),
+        typer.Argument(metavar="[PATH]", help="The job file, or its folder. Default: farm.yaml."),
     ] = Path("farm.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
 ) -> None:

@@ -12,7 +12,7 @@ from farm.results.contrast import Contrast
 from farm.results.records import Launch, Results
 from farm.results.statistics import Rate
 from farm.runners.contract import Outcome, Phase
-from farm.text import plural
+from farm.text import megabytes, plural
 
 _VERBS = {Outcome.CRASHED: "crashed", Outcome.HUNG: "hung"}
 _FACTORS = {
@@ -148,7 +148,7 @@ def milliseconds(value: float | None) -> str:
 
 
 def size(count: int) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 100_000 else plural(count, "byte")
+    return megabytes(count) if count >= 100_000 else plural(count, "byte")
 
 
 def some_of(names: Iterable[str], most: int = 4) -> str:
