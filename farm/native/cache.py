@@ -1,3 +1,0 @@
-from farm.cache import made_once
-
-__all__ = ["made_once"]
