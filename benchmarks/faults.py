@@ -175,7 +175,9 @@ class Round:
         """A launch that reached its end on the device and is not in the journal ran twice."""
         ledger = self._links[serial].shell(f"ls {LEDGER}").text.split()
         ended = Counter(tuple(entry.split(".")[:2]) for entry in ledger)
-        recorded = Counter((one["variant"].partition("/")[0], str(one["pid"])) for one in launches)
+        recorded: Counter[tuple[str, ...]] = Counter(
+            (one["variant"].partition("/")[0], str(one["pid"])) for one in launches
+        )
         for outcome, pid in ended - recorded:
             # By design, a launch whose output a full disk swallowed runs again, unless it crashed.
             if outcome == "crashed" or not self._suffered[serial]["disk-full"]:

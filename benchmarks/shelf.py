@@ -13,7 +13,7 @@ from benchmarks.timing import FARM, Contender, call, race, serials_in, show
 from farm.lab.workloads import ensure_minilm, write_passing_model
 
 THERE = "/data/local/tmp/by-hand"
-_ROUNDS = 5
+_ROUNDS = 3
 MINILM = ("--dim", "sequence_length=128", "--dim", "batch_size=1")
 
 

@@ -25,7 +25,9 @@ def _compare(title: str, link: Link, folder: Path) -> None:
     contenders = {
         "adb push": Contender(lambda: call("adb", "-s", link.serial, "push", folder, _THERE), wipe),
         "farm's transfer": Contender(lambda: link.push(uploads), wipe),
-        "with the check on the device": Contender(lambda: store.add(link, [entry], bool), wipe),
+        "with the check on the device": Contender(
+            lambda: store.add(link, [entry], lambda _: None), wipe
+        ),
     }
     show(title, race(contenders, _ROUNDS), "adb push")
     wipe()
