@@ -10,11 +10,13 @@ from pathlib import Path
 from shlex import join, quote
 
 from benchmarks.timing import FARM, Contender, call, race, serials_in, show
+from farm.lab.control import set_properties
 from farm.lab.workloads import ensure_minilm, write_passing_model
 
 THERE = "/data/local/tmp/by-hand"
 _ROUNDS = 3
-MINILM = ("--dim", "sequence_length=128", "--dim", "batch_size=1")
+# So that the launches alone take some seconds. Longer ones would hide what farm adds.
+MINILM = ("--dim", "sequence_length=16", "--dim", "batch_size=1")
 
 
 def lay_out(folder: Path, model: Path, *options: str) -> Path:
@@ -71,11 +73,14 @@ def _main_job(scratch: Path, serials: list[str]) -> None:
         "farm, warm": Contender(farm),
     }
     if importlib.util.find_spec("mobly"):
+        # Mobly roots whatever is debuggable, which the lab's adbd cannot do.
+        for serial in serials:
+            set_properties(serial, {"ro.debuggable": "0", "ro.build.type": "user"})
         mobly = (sys.executable, "-m", "benchmarks.with_mobly", files, THERE, launch, scratch)
         contenders["Mobly"] = Contender(lambda: call(*mobly), wipe_devices)
     else:
         print("Mobly is left out. To set it beside the others: pip install mobly")
-    title = f"{len(serials)} devices, MiniLM, 3 launches of 50 iterations, 1 thread"
+    title = f"{len(serials)} devices, MiniLM on 16 tokens, 3 launches of 50 iterations, 1 thread"
     show(title, race(contenders, _ROUNDS), "parallel adb script")
 
 

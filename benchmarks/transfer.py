@@ -11,7 +11,7 @@ from farm.adb.sync import Upload
 from farm.engine import store
 
 _THERE = "/data/local/tmp/pushed"
-_ROUNDS = 7
+_ROUNDS = 11
 
 
 def _compare(title: str, link: Link, folder: Path) -> None:

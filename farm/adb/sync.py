@@ -44,14 +44,18 @@ class TransferError(LabError):
 
 def push(stream: Stream, uploads: Sequence[Upload], on_sent: Callable[[int], None]) -> None:
     remaining = iter(uploads)
+    unanswered: list[Upload] = []
     while group := list(islice(remaining, _IN_FLIGHT)):
         try:
             _send_files(stream, group, on_sent)
         except LinkError:
             # adbd hangs up after it has refused a file; its reason may still be waiting.
-            _read_receipts(stream, group, timeout=0.2)
+            _read_receipts(stream, [*unanswered, *group], timeout=0.2)
             raise
-        _read_receipts(stream, group, STALL_TIMEOUT)
+        # One group behind, so that the device never waits for the host.
+        _read_receipts(stream, unanswered, STALL_TIMEOUT)
+        unanswered = group
+    _read_receipts(stream, unanswered, STALL_TIMEOUT)
 
 
 def stat_all(stream: Stream, paths: Sequence[str]) -> list[FileStat | None]:
