@@ -13,7 +13,8 @@ from farm.engine.patience import Patience
 from farm.engine.statuses import KILLED
 from farm.errors import LabError
 
-_POLL_PERIOD = 0.5
+# Each poll starts a process on the device, so they thin out once a batch is under way.
+_FIRST_POLL_PERIOD, _POLL_PERIOD = 0.25, 1.0
 # Android's dumper gives up after 30 s. A kill before that could cut the stacks short.
 _DUMP_GRACE = 32.0
 
@@ -60,7 +61,7 @@ class Watch:
 
     def _follow(self) -> BatchState:
         seen: object = None
-        answered = time.monotonic()
+        answered, period = time.monotonic(), _FIRST_POLL_PERIOD
         while True:
             state = self._patience.retry(self._ask)
             if self._done or state not in (BatchState.RUNNING, BatchState.FULL):
@@ -71,13 +72,14 @@ class Watch:
             doing = attempt and (attempt.reader.progress, attempt.hung, attempt.status)
             progress = (self._next_number, doing)
             # Time in which the device did not answer says nothing about the launch.
-            waited = min(time.monotonic() - answered, 2 * _POLL_PERIOD)
+            waited = min(time.monotonic() - answered, 1.5 * _POLL_PERIOD)
             self._quiet = self._quiet + waited if progress == seen else 0.0
             seen, answered = progress, time.monotonic()
             self._hooks.tick(attempt)
             self._give_up_if_stuck(state)
             if not self._hooks.should_stop():
-                self._follower.rest(_POLL_PERIOD)
+                self._follower.rest(period)
+                period = min(period * 1.5, _POLL_PERIOD)
 
     def _give_up_if_stuck(self, state: BatchState) -> None:
         """A process that waits in a GPU driver can outlast even SIGKILL."""
