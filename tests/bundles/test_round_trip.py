@@ -138,7 +138,7 @@ def test_the_probe_gets_its_runtime_and_only_the_failing_data_set(serials, tmp_p
     variant = Variant(
         name="m",
         runner="probe",
-        ort=str(ensure_ort_library("1.23.2", print)),
+        ort=str(ensure_ort_library("1.27.0", print)),
         model=tmp_path / "m.onnx",
         data_sets=2,
         push=(ensure_crash_op(print),),

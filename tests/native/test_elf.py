@@ -1,4 +1,3 @@
-import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -118,5 +117,5 @@ def test_needed_libraries_are_followed(tmp_path):
 
 @pytest.mark.lab
 def test_the_hosts_own_libraries_are_never_taken():
-    needed = find_libraries([Path(shutil.which("llvm-symbolizer"))], [], None)
+    needed = find_libraries([Path("/usr/bin/apt-get")], [], None)
     assert "libstdc++.so.6" in needed.left_to_device
