@@ -10,8 +10,6 @@ from farm.crash.records import Crash, Diagnosis, Frame
 from farm.crash.rules import CONFIDENCES, Case, Rule, Rules, load_rules
 from farm.text import strip_ansi
 
-__all__ = ["Circumstances", "Rules", "diagnose", "load_rules"]
-
 _LONGEST_EVIDENCE = 300
 
 

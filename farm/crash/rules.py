@@ -1,17 +1,14 @@
 """Loads diagnosis rules from YAML, and names the file and line of each mistake."""
 
-import difflib
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from farm.crash.patterns import LinePattern
 from farm.errors import InputError
+from farm.user_yaml import Node, read_yaml
 
 CONFIDENCES = ("confirmed", "likely", "possible")
 TEXT_FACTS = (
@@ -44,6 +41,10 @@ class Rule:
     source: str
     replaces: tuple[str, ...]
 
+    def needs(self, wanted: str) -> bool:
+        """Whether one of its cases holds only where this fact is known."""
+        return any(fact == wanted for case in self.cases for fact, _ in case.patterns)
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -58,143 +59,95 @@ class Rules:
         parts = [p for r in self.rules for c in r.cases for p in (*c.patterns, *c.unless)]
         return [pattern for fact, pattern in parts if fact == wanted]
 
+    def needing(self, fact: str) -> "Rules":
+        return Rules(tuple(rule for rule in self.rules if rule.needs(fact)))
+
 
 def load_rules(extra: Sequence[Path] = ()) -> Rules:
     """The user's rules, then the shipped ones. A later rule with the same id takes its place."""
-    own = {rule.id: rule for path in extra for rule in _RuleFile(Path(path)).rules()}
+    own = {rule.id: rule for path in extra for rule in _read_rules(path)}
     return Rules((*own.values(), *(rule for rule in _shipped() if rule.id not in own)))
 
 
 @cache
 def _shipped() -> tuple[Rule, ...]:
-    # The C loader is far quicker, but deep nesting in a user's file could overflow its stack.
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return _RuleFile(Path(__file__).with_name("diagnosis_rules.yaml"), loader).rules()
+    return _read_rules(Path(__file__).with_name("diagnosis_rules.yaml"))
 
 
-class _RuleFile:
-    """Reads YAML's nodes, not its values: they know their line, and `no` stays a word."""
-
-    def __init__(self, path: Path, loader: Any = yaml.SafeLoader) -> None:
-        self._path, self._loader = path, loader
-
-    def rules(self) -> tuple[Rule, ...]:
-        root = self._root()
-        if isinstance(root, yaml.MappingNode):
-            fields = self._fields(root, ("rules",), ("version",))
-            if "version" in fields and self._text(fields["version"]) != "1":
-                raise self._error(fields["version"], "this farm reads rules of version 1.")
-            root = fields["rules"]
-        rules: dict[str, Rule] = {}
-        for node in _items(root):
-            rule = self._rule(node)
-            if rules.setdefault(rule.id, rule) is not rule:
-                raise self._error(node, f"the id {rule.id} is used twice.")
-        return tuple(rules.values())
-
-    def _root(self) -> yaml.Node:
-        try:
-            root: yaml.Node | None = yaml.compose(self._path.read_bytes(), self._loader)
-        except OSError as error:
-            problem = f"Cannot read {self._path}: {error.strerror}."
-            raise InputError(problem, "Give --rules a YAML file.") from error
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            remedy = (
-                "Use plain spaces, not tabs or no-break spaces, and put patterns in single quotes."
-            )
-            raise InputError(f"{self._path}, line {line}: {error.problem}.", remedy) from error
-        except (yaml.YAMLError, RecursionError) as error:
-            raise InputError(f"{self._path} is not YAML text.", "Save it as UTF-8.") from error
-        if root is None:
-            raise InputError(f"{self._path} holds no rules.", _REMEDY)
-        return root
-
-    def _rule(self, node: yaml.Node) -> Rule:
-        fields = self._fields(node, _REQUIRED, _OPTIONAL)
-        name = self._text(fields["id"])
-        if not re.fullmatch(r"[\w.-]+", name):
-            raise self._error(fields["id"], "an id is letters, digits, dots and dashes.")
-        confidence = self._confidence(fields, "possible")
-        cases = tuple(self._case(case, confidence) for case in _items(fields["when"]))
-        if not cases:
-            raise self._error(fields["when"], "`when` needs a condition.")
-        return Rule(
-            id=name,
-            cases=cases,
-            cause=self._text(fields["cause"]),
-            next_step=self._text(fields["next_step"]),
-            source=self._text(fields["source"]) if "source" in fields else self._path.name,
-            replaces=tuple(map(self._text, _items(fields.get("replaces")))),
-        )
-
-    def _case(self, node: yaml.Node, confidence: str) -> Case:
-        fields = self._fields(node, (), (*TEXT_FACTS, "at_least", "unless", "confidence"))
-        unless = self._fields(fields["unless"], (), TEXT_FACTS) if "unless" in fields else {}
-        least = self._fields(fields["at_least"], (), NUMBER_FACTS) if "at_least" in fields else {}
-        case = Case(
-            patterns=self._patterns(fields),
-            unless=self._patterns(unless),
-            at_least=tuple((fact, self._number(value)) for fact, value in least.items()),
-            confidence=self._confidence(fields, confidence),
-        )
-        if not case.patterns and not case.at_least:
-            raise self._error(node, "this case has no condition, so it would always match.")
-        return case
-
-    def _patterns(self, fields: Mapping[str, yaml.Node]) -> tuple[tuple[str, LinePattern], ...]:
-        facts = [fact for fact in fields if fact in TEXT_FACTS]
-        return tuple((fact, self._pattern(node)) for fact in facts for node in _items(fields[fact]))
-
-    def _pattern(self, node: yaml.Node) -> LinePattern:
-        try:
-            return LinePattern(self._text(node))
-        except ValueError as error:
-            raise self._error(node, f"this is not an RE2 regular expression: {error}.") from None
-
-    def _confidence(self, fields: Mapping[str, yaml.Node], default: str) -> str:
-        word = self._text(fields["confidence"]).lower() if "confidence" in fields else default
-        if word not in CONFIDENCES:
-            raise self._error(fields["confidence"], f"confidence is {' or '.join(CONFIDENCES)}.")
-        return word
-
-    def _fields(
-        self, node: yaml.Node, required: Collection[str], optional: Collection[str]
-    ) -> dict[str, yaml.Node]:
-        known = [*required, *optional]
-        if not isinstance(node, yaml.MappingNode):
-            raise self._error(node, f"expected keys with values, such as `{known[0]}:`.")
-        fields: dict[str, yaml.Node] = {}
-        for key, value in node.value:
-            name = self._text(key)
-            if name not in known:
-                close = difflib.get_close_matches(name, known, 1)
-                hint = f"Did you mean `{close[0]}`?" if close else f"Use {', '.join(known)}."
-                raise self._error(key, f"unknown key `{name}`. {hint}")
-            if name in fields:
-                raise self._error(key, f"`{name}` is given twice.")
-            fields[name] = value
-        for name in required:
-            if name not in fields:
-                raise self._error(node, f"`{name}` is missing.")
-        return fields
-
-    def _text(self, node: yaml.Node) -> str:
-        if not isinstance(node, yaml.ScalarNode) or not node.value.strip():
-            raise self._error(node, "expected text. Put it in single quotes.")
-        return str(node.value).rstrip("\n")
-
-    def _number(self, node: yaml.Node) -> float:
-        try:
-            return float(self._text(node))
-        except ValueError:
-            raise self._error(node, "expected a number.") from None
-
-    def _error(self, node: yaml.Node, problem: str) -> InputError:
-        return InputError(f"{self._path}, line {node.start_mark.line + 1}: {problem}", _REMEDY)
+def _read_rules(path: Path) -> tuple[Rule, ...]:
+    root = read_yaml(path)
+    if root.value is None:
+        raise InputError(f"{path} holds no rules.", _REMEDY)
+    if isinstance(root.value, dict):
+        fields = root.mapping(("version", "rules"), required=("rules",))
+        if "version" in fields and fields["version"].text() != "1":
+            raise fields["version"].error("this farm reads rules of version 1.", "Upgrade farm.")
+        root = fields["rules"]
+    rules: dict[str, Rule] = {}
+    for node in root.items():
+        rule = _rule(node, path)
+        if rules.setdefault(rule.id, rule) is not rule:
+            raise node.error(f"the id {rule.id} is used twice.", _REMEDY)
+    return tuple(rules.values())
 
 
-def _items(node: yaml.Node | None) -> list[yaml.Node]:
-    if isinstance(node, yaml.SequenceNode):
-        return list(node.value)
-    return [] if node is None else [node]
+def _rule(node: Node, path: Path) -> Rule:
+    fields = node.mapping((*_REQUIRED, *_OPTIONAL), required=_REQUIRED)
+    name = _text(fields["id"])
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise fields["id"].error("it may hold only letters, digits, dots and dashes.")
+    confidence = _confidence(fields, "possible")
+    cases = tuple(_case(case, confidence) for case in fields["when"].items())
+    if not cases:
+        raise fields["when"].error("it needs a condition.", _REMEDY)
+    return Rule(
+        id=name,
+        cases=cases,
+        cause=_text(fields["cause"]),
+        next_step=_text(fields["next_step"]),
+        source=_text(fields["source"]) if "source" in fields else path.name,
+        replaces=fields["replaces"].texts() if "replaces" in fields else (),
+    )
+
+
+def _case(node: Node, confidence: str) -> Case:
+    fields = node.mapping((*TEXT_FACTS, "at_least", "unless", "confidence"))
+    unless = fields["unless"].mapping(TEXT_FACTS) if "unless" in fields else {}
+    least = fields["at_least"].mapping(NUMBER_FACTS) if "at_least" in fields else {}
+    case = Case(
+        patterns=_patterns(fields),
+        unless=_patterns(unless),
+        at_least=tuple((fact, value.number()) for fact, value in least.items()),
+        confidence=_confidence(fields, confidence),
+    )
+    if not case.patterns and not case.at_least:
+        raise node.error("this case has no condition, so it would always match.", _REMEDY)
+    return case
+
+
+def _patterns(fields: Mapping[str, Node]) -> tuple[tuple[str, LinePattern], ...]:
+    # A condition that was left empty is a mistake, and must not widen the rule.
+    return tuple(
+        (fact, _pattern(item))
+        for fact, node in fields.items()
+        if fact in TEXT_FACTS
+        for item in node.items() or [node]
+    )
+
+
+def _pattern(node: Node) -> LinePattern:
+    try:
+        return LinePattern(_text(node))
+    except ValueError as error:
+        raise node.error(f"this is not an RE2 regular expression: {error}.", _REMEDY) from None
+
+
+def _confidence(fields: Mapping[str, Node], default: str) -> str:
+    node = fields.get("confidence")
+    return replace(node, value=node.text().lower()).choice(CONFIDENCES) if node else default
+
+
+def _text(node: Node) -> str:
+    if not node.text().strip():
+        raise node.error("it is empty.", _REMEDY)
+    return node.text().rstrip("\n")

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from farm.crash.copies import Placed, without_copies
-from farm.crash.diagnose import Rules, diagnose, load_rules
+from farm.crash.diagnose import diagnose
 from farm.crash.documents import Document, Input, Opener
 from farm.crash.formats.protobuf import read_protobuf
 from farm.crash.records import Crash, Diagnosis, FatalSignal, Group
+from farm.crash.rules import Rules, load_rules
 from farm.crash.scanning import Scan, Scanner, Sighting
 from farm.crash.signature import group_crashes, signature_of, signature_rules
 from farm.crash.symbolize import Symbolizer, ToolChoice

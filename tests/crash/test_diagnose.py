@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farm.crash.diagnose import Circumstances, diagnose, load_rules
+from farm.crash.diagnose import Circumstances, diagnose
 from farm.crash.records import Crash, Frame
+from farm.crash.rules import load_rules
 from farm.errors import InputError
 
 HARNESS = "onnxruntime::perftest::OnnxRuntimeTestSession"
@@ -172,12 +173,13 @@ def test_a_users_rules_add_and_override(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
-        ("text:", "txt:", "line 3: unknown key `txt`. Did you mean `text`"),
-        ("oops", "(oops", "line 3: this is not an RE2"),
-        ("  cause: no\n", "", "line 1: `cause` is missing"),
+        ("text:", "txt:", "line 3: txt: there is no such key here. Did you mean 'text'"),
+        ("oops", "(oops", "line 3: text: this is not an RE2"),
+        ("  cause: no\n", "", "line 1: the key 'cause' is missing"),
         ("  cause", "\tcause", "line 4: "),
-        ("text: 'oops \\d+'", "confidence: likely", "line 3: this case has no condition"),
-        ("Look.", "Look.\n  confidence: sure", "line 6: confidence is"),
+        ("text: 'oops \\d+'", "confidence: likely", "line 2: when: this case has no condition"),
+        ("Look.", "Look.\n  confidence: sure", "line 6: confidence: 'sure' is unknown"),
+        ("text: 'oops \\d+'", "{signal: SIGILL, text: }", "line 3: text: expected one value"),
     ],
 )
 def test_a_mistake_names_its_line(tmp_path, old, new, problem):
