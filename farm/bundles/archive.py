@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import os
 import shutil
 import stat
 import zipfile
@@ -11,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from farm.atomic import replacing
 from farm.bundles.manifest import MANIFEST, File
 from farm.bundles.names import flaw_among
 from farm.errors import InputError
@@ -29,20 +29,16 @@ def refusal(why: str, remedy: str = "Ask its sender for a new one.") -> InputErr
 
 
 def write_archive(path: Path, members: Mapping[str, bytes | Path]) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        unpacked = _write(partial, members, zipfile.ZIP_DEFLATED)
-        if _expands_too_much(partial.stat().st_size, unpacked):  # as weights of all zeros do
-            _write(partial, members, zipfile.ZIP_STORED)
-        partial.replace(path)
+        with replacing(path) as partial:
+            unpacked = _write(partial, members, zipfile.ZIP_DEFLATED)
+            if _expands_too_much(partial.stat().st_size, unpacked):  # as weights of all zeros do
+                _write(partial, members, zipfile.ZIP_STORED)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}.", "Choose another place with --out."
         ) from error
-    finally:
-        if os.path.lexists(partial):
-            partial.unlink()
 
 
 def _write(path: Path, members: Mapping[str, bytes | Path], method: int) -> int:

@@ -1,5 +1,6 @@
 """Turns a stranger's bundle into a job that can name nothing but the bundle's own files."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -21,17 +22,16 @@ from farm.native.elf import read_elf
 from farm.native.libraries import find_libraries
 from farm.paths import cache_folder
 from farm.reports.wording import size
-from farm.results.documents import from_json
+from farm.results.documents import check_options_are_known, from_json
 from farm.runners.catalog import RUNNERS
 
 _MOST_COUNTED = 10**7
 
 
 def read_manifest(archive: Archive) -> Manifest:
-    try:
-        manifest = from_json(Manifest, archive.read_manifest(), Path(MANIFEST))
-    except RecursionError:
-        raise refusal(f"its {MANIFEST} is nested too deeply") from None
+    text = archive.read_manifest()
+    manifest = from_json(Manifest, text, MANIFEST)
+    check_options_are_known(json.loads(text)["workload"], manifest.workload, MANIFEST)
     if not 0 < manifest.rate.failures <= manifest.rate.launches <= _MOST_COUNTED:
         raise refusal("its counts of launches make no sense")
     _check_files(manifest, archive)

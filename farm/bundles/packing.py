@@ -12,8 +12,9 @@ from farm.bundles.contents import Contents, gather
 from farm.bundles.manifest import MANIFEST, Kind, Manifest
 from farm.bundles.names import flaw_among
 from farm.bundles.privacy import Scrubber
-from farm.bundles.report import bug_report, own_evidence, stack_file
+from farm.bundles.report import bug_report, own_evidence
 from farm.bundles.script import plain_scripts
+from farm.bundles.stack import stack_file
 from farm.errors import InputError
 from farm.job.writing import job_file_text
 from farm.reports.wording import size
@@ -40,7 +41,10 @@ def pack(
     report_only: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Packed:
-    results = RunFolder.open(run).results()
+    folder = RunFolder.open(run)
+    if not report_only:
+        folder.check_job_is_understood()
+    results = folder.results()
     facts, choice = results.run, choose(results, signature, launch)
     out = _destination(out, results, choice)
     device = next(device for device in facts.devices if device.name == choice.launch.device)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from farm.crash.records import Diagnosis
 from farm.devices.identity import Device
-from farm.results.explain import lines_of_process
+from farm.results.evidence import lines_of_process
 from farm.results.records import Launch, RunFacts
 
 Record = TypeVar("Record")

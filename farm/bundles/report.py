@@ -1,40 +1,20 @@
-"""The bundle's pages for people: the bug report, the stack, and the launch's own output."""
+"""The bundle's pages for people: the bug report, and the launch's own output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from farm.bundles.manifest import File, Manifest
 from farm.bundles.privacy import Scrubber
-from farm.crash.records import Crash, Frame
-from farm.engine.statuses import FATAL_SIGNALS
 from farm.job.job import Job
 from farm.reports.account import Account, Caution, Finding
 from farm.reports.markdown import as_code, as_table, as_text, summary_markdown
 from farm.reports.wording import size
-from farm.results.explain import ends_of, lines_of_process
+from farm.results.evidence import output_of, own_log_of
 from farm.results.records import Launch, Results, RunFacts
 
 _FILES_SHOWN = 40
-# Linux's numbers. The record keeps only the name.
-_CODES = {
-    "SI_USER": 0,
-    "SI_QUEUE": -1,
-    "SI_TKILL": -6,
-    "SI_KERNEL": 128,
-    "TRAP_BRKPT": 1,
-    "SEGV_MAPERR": 1,
-    "SEGV_ACCERR": 2,
-    "SEGV_MTEAERR": 8,
-    "SEGV_MTESERR": 9,
-    "BUS_ADRALN": 1,
-    "BUS_ADRERR": 2,
-    "FPE_INTDIV": 1,
-    "ILL_ILLOPC": 1,
-    "ILL_ILLOPN": 2,
-    "SYS_SECCOMP": 1,
-}
 
 
 @dataclass(frozen=True)
@@ -106,58 +86,9 @@ def _row(file: File) -> tuple[str, str, str]:
     )
 
 
-def stack_file(crash: Crash) -> str:
-    """In the form of a tombstone, for ndk-stack and `farm triage`, but with no memory in it."""
-    signal = _signal_line(crash)
-    lines = [
-        " ".join(["***"] * 16),
-        f"Build fingerprint: '{crash.fingerprint}'" if crash.fingerprint else None,
-        f"ABI: '{crash.abi}'" if crash.abi else None,
-        f"pid: {crash.pid}, tid: {crash.tid}, name: {crash.thread_name}"
-        f"  >>> {crash.process_name} <<<",
-        signal,
-        *(f"Cause: {cause}" for cause in crash.causes),
-        f"Abort message: '{crash.abort_message}'" if crash.abort_message else None,
-        *_backtrace(crash.frames),
-    ]
-    for thread in crash.other_threads:
-        heading = f"pid: {crash.pid}, tid: {thread.tid}, name: {thread.name}"
-        lines += [" ".join(["---"] * 16), f"{heading}  >>> {crash.process_name} <<<"]
-        lines += _backtrace(thread.frames)
-    return "".join(f"{line}\n" for line in lines if line is not None)
-
-
-def _signal_line(crash: Crash) -> str | None:
-    numbers = {name: status - 128 for status, name in FATAL_SIGNALS.items()}
-    if crash.signal not in numbers:
-        return None
-    code = f", code {_CODES[crash.code]} ({crash.code})" if crash.code in _CODES else ""
-    address = crash.fault_address or "--------"
-    return f"signal {numbers[crash.signal]} ({crash.signal}){code}, fault addr {address}"
-
-
-def _backtrace(frames: Sequence[Frame]) -> Iterator[str]:
-    yield from ("", "backtrace:")
-    for number, frame in enumerate(frames):
-        offset = f"+{frame.function_offset}" if frame.function_offset else ""
-        parts = (
-            f"      #{number:02} pc {(frame.pc or '').removeprefix('0x'):0>16} ",
-            frame.library or "<unknown>",
-            frame.file_offset and f"(offset {frame.file_offset})",
-            frame.function and f"({frame.function}{offset})",
-            frame.build_id and f"(BuildId: {frame.build_id})",
-        )
-        yield " ".join(filter(None, parts))
-
-
 def own_evidence(launch: Launch, run_folder: Path) -> dict[str, str]:
-    """What the launch printed and logged. The device's whole log has other apps' lines."""
-    folder = (run_folder / (launch.evidence or "")).resolve()
-    if not folder.is_relative_to(run_folder.resolve()):
-        return {}
-    log = "\n".join(ends_of(folder / name) for name in ("logcat-own.txt", "logcat.txt"))
     texts = {
-        "output.txt": ends_of(folder / "output.txt"),
-        "logcat.txt": lines_of_process(log, launch.pid),
+        "output.txt": output_of(launch, run_folder),
+        "logcat.txt": own_log_of(launch, run_folder),
     }
     return {name: text.removesuffix("\n") + "\n" for name, text in texts.items() if text}

@@ -12,7 +12,7 @@ from farm.devices.layout import STORE
 from farm.engine.attempt import Attempt
 from farm.engine.batch import Batch
 from farm.engine.statuses import FATAL_SIGNALS, KILLED
-from farm.results.explain import lines_of_process
+from farm.results.evidence import lines_of_process
 
 _DROPBOX_ENTRY = re.compile(r"^={40}\n(?=(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\S* SYSTEM_TOMB)", re.M)
 _DROPBOX_WAIT = 3.0

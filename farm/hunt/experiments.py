@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from farm.results.explain import STOCK_RUNNERS
 from farm.runners.variant import Variant
 
-_STOCK_RUNNERS = ("perf_test", "probe")
 _CACHING_RUNNERS = ("exec", "mace", "tflite", "llama")
 _CPU_BACKENDS = ("cpu", "xnnpack")
 _CHECKER = "malloc-debug"  # the one that most phones have
@@ -31,7 +31,7 @@ def changes_to(
     `reach` is the most iterations that were done before the failure."""
     stock = _stock_source(others, ort)
     runner = "stock runner" + (f" ({stock.runner})" if stock and subject.runner == "exec" else "")
-    loses_arena = subject.runner in _STOCK_RUNNERS and subject.arena
+    loses_arena = subject.runner in STOCK_RUNNERS and subject.arena
     checker = _CHECKER + " with arena off" * loses_arena
     cache = "warm" if subject.kernel_cache == "cold" else "cold"
     rows: list[tuple[str, str, Callable[[Variant], Fields | str]]] = [
@@ -56,7 +56,7 @@ def changes_to(
 def _stock_source(others: Sequence[Variant], ort: str | None) -> Variant | None:
     if ort:
         return Variant(name="", runner="probe", ort=ort)
-    if listed := next((one for one in others if one.runner in _STOCK_RUNNERS), None):
+    if listed := next((one for one in others if one.runner in STOCK_RUNNERS), None):
         return listed
     if binary := os.environ.get("FARM_PERF_TEST"):
         return Variant(name="", binaries=(Path(binary).expanduser().absolute(),))
@@ -107,7 +107,7 @@ def _one_thread(subject: Variant) -> Fields | str:
 
 
 def _unoptimized(subject: Variant) -> Fields | str:
-    if subject.runner not in _STOCK_RUNNERS:
+    if subject.runner not in STOCK_RUNNERS:
         return "farm sets that only in perf_test and the probe."
     if subject.optimization == "off":
         return "It is off already."
@@ -117,7 +117,7 @@ def _unoptimized(subject: Variant) -> Fields | str:
 
 
 def _without_arena(subject: Variant) -> Fields | str:
-    if subject.runner not in _STOCK_RUNNERS:
+    if subject.runner not in STOCK_RUNNERS:
         return "farm sets that only in perf_test and the probe."
     if not subject.arena or subject.memcheck:
         return "It is off already."
@@ -136,7 +136,7 @@ def _other_checker(subject: Variant) -> Fields | str:
     if subject.memcheck is None:
         return {"memcheck": _CHECKER}
     # A checker turns the arena off, and it must stay so.
-    return {"memcheck": None, "arena": subject.runner not in _STOCK_RUNNERS}
+    return {"memcheck": None, "arena": subject.runner not in STOCK_RUNNERS}
 
 
 def _passes_on(subject: Variant, placeholder: str) -> bool:
@@ -144,7 +144,7 @@ def _passes_on(subject: Variant, placeholder: str) -> bool:
 
 
 def _overridden(subject: Variant, *flags: str) -> str | None:
-    if subject.runner not in _STOCK_RUNNERS:
+    if subject.runner not in STOCK_RUNNERS:
         return None
     given = (flag for flag in flags for word in subject.arguments if word.startswith(flag))
     return next((f"{flag} after `--` would override it." for flag in given), None)

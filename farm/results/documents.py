@@ -1,59 +1,31 @@
-"""Turns records into JSON and back."""
+"""Stores records as JSON documents, and reads them back."""
 
-import dataclasses
 import json
-import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, TypeVar, cast
 
+from farm.atomic import replacing
 from farm.errors import InputError
-from farm.results.analysis import analysis_fields
 from farm.results.records import FORMAT, Results
 
 Record = TypeVar("Record")
+
+_LINE_START = f'{{"format": {FORMAT},'.encode()
+_WORTH_COMPILING = 10_000  # records; for fewer, importing pydantic takes longer than it saves
 
 
 def fields_of(record: Any) -> dict[str, Any]:
     return dict(vars(record))
 
 
-def to_json(fields: Mapping[str, object], indent: int | None = None) -> str:
-    """With `indent`, each field gets a line, and so does each item of one that is a list."""
-    document = {"format": FORMAT, **fields}
-    encode = json.JSONEncoder(default=_plain).encode  # json's own indenting is many times slower
-    if indent is None:
-        return encode(document)
-    margin = " " * indent
-
-    def laid_out(value: object) -> str:
-        if not value or not isinstance(value, list | tuple):
-            return encode(value)
-        items = ",\n".join(f"{margin * 2}{encode(item)}" for item in value)
-        return f"[\n{items}\n{margin}]"
-
-    lines = (f"{margin}{encode(name)}: {laid_out(value)}" for name, value in document.items())
-    return "{\n" + ",\n".join(lines) + "\n}"
-
-
-def from_json(kind: type[Record], text: str | bytes, source: Path) -> Record:
-    try:
-        document = json.loads(text)
-        if document["format"] != FORMAT:
-            raise InputError(
-                f"{source} has format {document['format']!r}, and this farm reads {FORMAT}.",
-                "Upgrade farm.",
-            )
-        record: Record = _adapter(cast(Hashable, kind)).validate_python(document)
-    except (ValueError, KeyError, TypeError) as error:
-        detail = " ".join(str(error).split("\n")[:2])
-        raise InputError(f"{source} is damaged: {detail}", "Restore it from a copy.") from error
-    return record
-
-
 def results_fields(results: Results) -> dict[str, object]:
     """The fields of results.json and of `farm run --json`."""
+    from farm.results.analysis import analysis_fields
+
     return {
         **fields_of(results.run),
         "exit_code": int(results.exit_code),
@@ -63,24 +35,112 @@ def results_fields(results: Results) -> dict[str, object]:
     }
 
 
+def to_json(fields: Mapping[str, object], indent: int | None = None) -> str:
+    """With `indent`, each field gets a line, and so does each item of one that is a list."""
+    if indent is None:
+        return _encode({"format": FORMAT, **fields})
+    return "".join(_laid_out(fields, " " * indent))
+
+
+def write_document(path: Path, fields: Mapping[str, object]) -> None:
+    """An item at a time, since the document of a long run has hundreds of megabytes."""
+    with replacing(path) as partial, partial.open("w", encoding="ascii", newline="\n") as file:
+        file.writelines(_laid_out(fields, "  "))
+        file.write("\n")
+
+
 def write_whole(path: Path, text: str) -> None:
-    """Replace the file at one stroke, so that no reader and no crash finds half of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def from_json(kind: type[Record], text: bytes, source: Path | str) -> Record:
+    """Fields that a later version has added are passed over."""
+    adapter = _adapter(cast(Hashable, kind))
+    if text.startswith(_LINE_START):
+        # Three times as fast, but it refuses the lone surrogates that undecodable names have.
+        with suppress(ValueError):
+            return cast(Record, adapter.validate_json(text))
+    try:
+        document = json.loads(text)
+        stated = document.get("format") if isinstance(document, dict) else None
+        if type(stated) is not int or stated < 1:
+            raise ValueError("it does not say its format")
+        if stated > FORMAT:
+            raise InputError(
+                f"{source} has format {stated}, and this farm reads {FORMAT}.", "Upgrade farm."
+            )
+        return cast(Record, adapter.validate_python(document))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{source} is damaged: {_flaw(error)}.",
+            "Restore it from a copy. If a later farm wrote it, upgrade.",
+        ) from error
+
+
+def check_options_are_known(stored: object, job: object, source: Path | str) -> None:
+    """A job that is launched without one of its options could pass where it should fail."""
+    if names := sorted(set(_unknown_and_set(stored, job))):
+        raise InputError(
+            f"{source} sets options that this farm does not have: {', '.join(names)[:200]}.",
+            "Upgrade farm.",
+        )
+
+
+def _unknown_and_set(stored: object, record: object) -> Iterator[str]:
+    pairs: Iterable[tuple[object, object]] = ()
+    if isinstance(stored, list) and isinstance(record, tuple):
+        pairs = zip(stored, record, strict=True)
+    elif isinstance(stored, dict) and is_dataclass(record):
+        known = vars(record)
+        yield from (name for name, value in stored.items() if value and name not in known)
+        pairs = ((value, known.get(name)) for name, value in stored.items())
+    for pair in pairs:
+        yield from _unknown_and_set(*pair)
+
+
+def _flaw(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+
+
+def _laid_out(fields: Mapping[str, object], margin: str) -> Iterator[str]:
+    """json's own indenting is many times slower."""
+    for place, (name, value) in enumerate({"format": FORMAT, **fields}.items()):
+        yield f"{',' if place else '{'}\n{margin}{_encode(name)}: "
+        if value and isinstance(value, list | tuple):
+            is_long = len(value) >= _WORTH_COMPILING and is_dataclass(value[0])
+            for at, item in enumerate(map(_encode_compiled if is_long else _encode, value)):
+                yield f"{',' if at else '['}\n{margin * 2}{item}"
+            yield f"\n{margin}]"
+        else:
+            yield _encode(value)
+    yield "\n}"
 
 
 def _plain(value: object) -> object:
-    if dataclasses.is_dataclass(value):
+    if hasattr(value, "__dataclass_fields__"):  # is_dataclass is slower, and this is a hot path
         return vars(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, PurePath):
         return str(value)
     raise TypeError(f"{type(value)} has no JSON form")
+
+
+_encode = json.JSONEncoder(default=_plain).encode
+
+
+def _encode_compiled(record: object) -> str:
+    """Three times as fast, but it cannot escape what is not ASCII."""
+    try:
+        return str(_adapter(cast(Hashable, type(record))).dump_json(record), "ascii")
+    except ValueError:
+        return _encode(record)
 
 
 @cache

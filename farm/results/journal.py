@@ -16,12 +16,15 @@ class Journal:
         self._whole_size = 0
         if path.exists():
             with path.open("rb") as lines:
-                for line in lines:
+                for number, line in enumerate(lines, 1):
                     # A last line with no newline was cut short by a kill or a full disk.
                     if line.endswith(b"\n"):
                         self._whole_size += len(line)
                         if line.strip():
-                            self._remember(from_json(Launch, line, path))
+                            self._remember(from_json(Launch, line, f"{path}, line {number},"))
+
+    def __len__(self) -> int:
+        return len(self._launches)
 
     @property
     def launches(self) -> tuple[Launch, ...]:

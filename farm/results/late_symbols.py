@@ -15,7 +15,8 @@ def add_symbols(
     folder: RunFolder, symbols: Sequence[Path], ndk: Path | None, say: Callable[[str], None]
 ) -> None:
     """Appends each launch that changes to the journal, where it replaces the earlier line."""
-    facts = folder.read_facts()
+    folder.check_job_is_understood()
+    facts = folder.results().run
     symbolizer = Symbolizer(symbols, ndk=find_ndk(ndk))
     crashed = [(launch, launch.crash) for launch in folder.journal.launches if launch.crash]
     symbolized = symbolizer.symbolize([crash for _, crash in crashed])

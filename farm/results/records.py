@@ -93,6 +93,7 @@ class RunFacts:
     notes: tuple[str, ...] = ()
     symbolizer: str | None = None
     finished: bool = False
+    launch_count: int | None = None  # in the journal, when these facts were stored
 
 
 @dataclass(frozen=True, kw_only=True)

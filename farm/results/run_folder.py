@@ -1,16 +1,25 @@
 """The folder that holds a run's evidence. Paths inside it are relative, so it can be moved."""
 
+import json
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Self
 
-from farm.crash.signature import group_crashes
+from farm.crash.records import Group
 from farm.errors import InputError
-from farm.results.documents import fields_of, from_json, results_fields, to_json, write_whole
+from farm.results.documents import (
+    check_options_are_known,
+    fields_of,
+    from_json,
+    results_fields,
+    write_document,
+)
 from farm.results.explain import beside_the_stock_runner
 from farm.results.journal import Journal
-from farm.results.records import Results, RunFacts
+from farm.results.records import Launch, Results, RunFacts
 from farm.text import file_name
 
 _FACTS = "run.json"
@@ -20,6 +29,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.journal = Journal(path / "launches.jsonl")
+        self._may_be_of_a_later_farm = (path / _FACTS).exists()
 
     @staticmethod
     def check_unused(path: Path | None) -> None:
@@ -57,34 +67,58 @@ class RunFolder:
         return from_json(RunFacts, (self.path / _FACTS).read_bytes(), self.path / _FACTS)
 
     def write_facts(self, facts: RunFacts) -> None:
-        write_whole(self.path / _FACTS, to_json(fields_of(facts), indent=2) + "\n")
+        self.check_job_is_understood()  # or what it does not know would be lost
+        facts = replace(facts, launch_count=len(self.journal))
+        write_document(self.path / _FACTS, fields_of(facts))
+
+    def check_job_is_understood(self) -> None:
+        """Reports can do without an option that a later farm added. Launches cannot."""
+        if self._may_be_of_a_later_farm:
+            job, file = self.read_facts().job, self.path / _FACTS
+            check_options_are_known(json.loads(file.read_bytes())["job"], job, file)
+            self._may_be_of_a_later_farm = False
 
     def evidence(self, device: str, variant: str, part: int | str) -> str:
         return f"evidence/{file_name(device)}/{file_name(variant)}/{part}"
 
     def results(self, facts: RunFacts | None = None) -> Results:
-        facts = facts or self.read_facts()
+        facts = replace(facts or self._stored_facts(), launch_count=len(self.journal))
         devices = {device.name: place for place, device in enumerate(facts.devices)}
         variants = {variant.name: place for place, variant in enumerate(facts.job.variants)}
         launches = sorted(
             beside_the_stock_runner(self.journal.launches, facts),
             key=lambda one: (devices.get(one.device, -1), variants.get(one.variant, -1), one.index),
         )
-        groups = group_crashes([launch.crash for launch in launches if launch.crash])
-        return Results(run=facts, launches=tuple(launches), groups=tuple(groups))
+        return Results(run=facts, launches=tuple(launches), groups=_groups(launches))
 
     def write_results(self, results: Results) -> None:
-        write_whole(self.path / "results.json", to_json(results_fields(results), indent=2) + "\n")
+        write_document(self.path / "results.json", results_fields(results))
+
+    def _stored_facts(self) -> RunFacts:
+        """The launches that a journal has lost may be the ones that failed."""
+        facts, held = self.read_facts(), len(self.journal)
+        if facts.launch_count is None or held >= facts.launch_count:
+            return facts
+        note = f"The journal is cut short: it has {held:,} of {facts.launch_count:,} launches."
+        return replace(facts, finished=False, notes=(*facts.notes, note))
+
+
+def _groups(launches: Sequence[Launch]) -> tuple[Group, ...]:
+    if not (crashes := [launch.crash for launch in launches if launch.crash]):
+        return ()
+    from farm.crash.signature import group_crashes
+
+    return tuple(group_crashes(crashes))
 
 
 def _make_dated_folder() -> Path:
     stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
     Path("farm-runs").mkdir(exist_ok=True)
-    for number in count(1):
-        path = Path("farm-runs", stamp if number == 1 else f"{stamp}_{number}")
+    path, numbers = Path("farm-runs", stamp), count(2)
+    while True:
         try:
             path.mkdir()
         except FileExistsError:
-            continue
-        break
-    return path
+            path = path.with_name(f"{stamp}_{next(numbers)}")
+        else:
+            return path

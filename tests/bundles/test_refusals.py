@@ -36,7 +36,9 @@ def refused(bundle, why, **limits):
 def test_only_listed_files_are_unpacked_and_host_settings_are_not_taken(path, tmp_path):
     settings = {"servers": ["lab:1"], "ndk": "/x", "avds": ["a"], "rules": ["/x"]}
     members = [("job.yaml", "server: lab:1"), ("files/lib/libextra.so", "x"), ("files/", "")]
-    job = job_in(handmade(path, members=members, **settings))
+    with pytest.raises(InputError, match="does not have: avds, ndk, rules, servers"):
+        job_in(handmade(path, members=members, **settings))
+    job = job_in(handmade(path, members=members))
     assert (job.servers, job.ndk, job.avds, job.rules) == ((), None, (), ())
     (folder,) = (tmp_path / "cache/bundles").glob("bundle-*")
     assert [file.name for file in folder.rglob("*") if file.is_file()] == ["work.sh"]
