@@ -39,6 +39,12 @@ def test_files_as_people_save_them(content):
     assert root.mapping()["serial"].line == 5
 
 
+def test_text_copied_from_a_page():
+    root = parse_yaml("```yaml\na: Pixel\xa08\nb: '\u201ckept\u201d\xa0'\n```\n", "f")
+    assert root.plain() == {"a": "Pixel 8", "b": "\u201ckept\u201d\xa0"}
+    assert root.mapping()["a"].line == 2
+
+
 def test_anchors_and_merges():
     root = parse_yaml("a: &base {x: 1, y: 2}\nb: {<<: *base, y: 3}", "f")
     assert root.plain()["b"] == {"x": "1", "y": "3"}
@@ -63,6 +69,8 @@ BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n 
         ("a:\n  b: 1\n\tc: 2", "line 3: .*tab"),
         ('a: 1\nb: "C:\\models"', "line 2: .*single quotes"),
         ("a: [1,\nb: 2\nc: 3", "from line 1"),
+        ("a: 1\nb:2\nc: 3", "line 2: this is not `key: value`"),
+        ("a: 1\nb: \u2018done (\\d+)\u2019", "line 2: .* is in curly quotes"),
         ("a: &a [*a]", "names no anchor"),
         ("a: 1\nb: né".encode("cp1252"), "line 2: .*not UTF-8"),
         (b"a: 1\n\x08\x07", "line 2: found the character"),

@@ -27,6 +27,7 @@ _KEYS = (
     *("name", "serial", "server", "manufacturer", "model", "abi", "soc", "platform", "gpu"),
     *("gpu_driver", "profile", "cpu_feature", "build_type", *_NUMERIC_KEYS),
 )
+_ANOTHER_CONDITION = re.compile(rf"[\s;&|]({'|'.join(_KEYS)}|api)\s*(?:!?=|[<>])", re.I)
 _LISTS = {"abi": "abis", "profile": "profiles", "cpu_feature": "cpu_features"}
 _EXAMPLE = "For example: --devices 'physical,gpu=Adreno 5*,sdk>=24'"
 
@@ -136,6 +137,10 @@ def _condition(term: str, key: str, relation: str, value: str) -> Condition:
         raise InputError(f"{problem}: unknown operator.", "Use =, !=, <, <=, > or >=.")
     if not value:
         raise InputError(f"{problem}: it has no value.", _EXAMPLE)
+    if another := _ANOTHER_CONDITION.search(value):
+        raise InputError(f"{problem}: it runs into another.", f"Put a comma before {another[1]}.")
+    if key in ("sdk", "page_size") and not re.fullmatch(r"[\d*?| ]+", value):
+        raise InputError(f"{problem}: {value!r} is not a number.", _EXAMPLE)
     if relation in _ORDERS and key not in _NUMERIC_KEYS:
         numeric = ", ".join(_NUMERIC_KEYS)
         raise InputError(f"{problem}: only {numeric} have an order.", f"Use {key}=PATTERN, with *.")

@@ -38,7 +38,8 @@ def _files_in(place: Path) -> list[Path]:
     try:
         files = sorted(_yaml_files(place))
     except OSError as error:
-        raise InputError(f"Cannot read profiles from {place}: {error.strerror}.") from None
+        problem = f"Cannot read profiles from {place}: {error.strerror}."
+        raise InputError(problem, "Give --profiles a YAML file, or a folder of them.") from None
     if not files:
         raise InputError(f"{place} holds no profiles.", "Their names must end in .yaml or .yml.")
     return files
@@ -66,7 +67,7 @@ def _profile(node: Node, default_name: str | None) -> Profile:
         )
     if not entries["match"].items():
         raise entries["match"].error("it says nothing to match on.", _EXAMPLE)
-    libraries = given["opencl_libraries"].items() if "opencl_libraries" in given else []
+    libraries = given["opencl_libraries"].short_items() if "opencl_libraries" in given else []
     return Profile(
         name=name,
         match=tuple(map(_traits, entries["match"].items())),
@@ -82,13 +83,23 @@ def _profile(node: Node, default_name: str | None) -> Profile:
 def _traits(node: Node) -> Traits:
     traits = {}
     for key, entry in node.mapping(MATCH_KEYS).items():
-        patterns = [str(entry.flag())] if key == "emulator" else entry.texts()
+        patterns = [str(entry.flag())] if key == "emulator" else _patterns(entry)
         traits[key] = tuple(pattern.strip() for pattern in patterns)
         if not traits[key] or not all(traits[key]):
             raise entry.error("it has no value.", _EXAMPLE)
     if not traits:
         raise node.error("it says nothing to match on.", _EXAMPLE)
     return traits
+
+
+def _patterns(node: Node) -> list[str]:
+    """A list of alternatives, which `|` separates too, as in a selector."""
+    if isinstance(node.value, str) and "," in node.value:
+        raise node.error(
+            f"{node.value!r} would be one name.",
+            "Put alternatives in brackets: [a, b]. For a name with a comma: ['a, b'].",
+        )
+    return [pattern for item in node.short_items() for pattern in item.text().split("|")]
 
 
 def _hexagon(node: Node) -> str:

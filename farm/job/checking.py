@@ -4,7 +4,7 @@ from collections import Counter
 
 from farm.errors import InputError
 from farm.job.job import Job
-from farm.job.values import is_variable_name
+from farm.job.values import ABOUT_VARIABLE_NAMES, is_variable_name
 from farm.runners.variant import Variant
 
 
@@ -26,5 +26,5 @@ def check_variant(variant: Variant) -> None:
         if not is_variable_name(name):
             raise InputError(
                 f"{name!r} cannot be the name of an environment variable.",
-                "A name has letters, digits and underscores, and starts with no digit.",
+                ABOUT_VARIABLE_NAMES,
             )

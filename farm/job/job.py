@@ -6,6 +6,8 @@ from typing import Literal
 
 from farm.runners.variant import Variant
 
+Symbolizer = Literal["auto", "ndk-stack", "llvm"]
+
 DEFAULT_TIMEOUT = 300.0
 DEFAULT_RECONNECT = 180.0
 
@@ -34,4 +36,4 @@ class Job:
     rules: tuple[Path, ...] = ()  # the user's own diagnosis rules
     symbols: tuple[Path, ...] = ()
     ndk: Path | None = None
-    symbolizer: Literal["auto", "ndk-stack", "llvm"] = "auto"
+    symbolizer: Symbolizer = "auto"

@@ -90,16 +90,19 @@ def _value(name: str, node: Node) -> object:
         return _environments(node)
     if name == "exclude":
         return tuple(map(_exclusion, node.items()))
+    if node.value == [] and name in ("models", "runners", "variants", "devices"):
+        raise node.error("the list is empty.", "Name at least one, or leave the key out.")
     if read_entry := {"models": _model, "runners": _runner, "variants": _variant}.get(name):
-        return tuple(map(read_entry, node.items()))
+        return tuple(map(read_entry, node.short_items()))
     option = OPTIONS[name]
     if not option.multiplies and option.shape not in (Shape.MANY, Shape.LIST):
         return option.read(node)
-    items = node.items()
     if option.shape is Shape.LIST:
-        items = [part for item in items for part in _split_at_commas(item)]
+        items = [part for item in node.items() for part in _split_at_commas(item)]
+    else:
+        items = node.short_items()
     if option.multiplies and not items:
-        raise node.error("the list is empty, so nothing would run.")
+        raise node.error("the list is empty, so nothing would run.", "Name at least one.")
     return tuple(dict.fromkeys(map(option.read, items)))
 
 

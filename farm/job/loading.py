@@ -1,7 +1,7 @@
 """Makes a job from a job file and flags."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,16 @@ from farm.job.names import Named, name_all
 from farm.job.narrowing import check_exclusions, only_matching, without_excluded
 from farm.job.options import JOB_OPTIONS, VARIANT_OPTIONS, Option
 from farm.job.sources import Source
+from farm.runners.backends import PROVIDERS
 from farm.runners.variant import Variant
+from farm.text import Say
 from farm.user_yaml import read_yaml
-
-_ORT_BACKENDS = ("cpu", "xnnpack", "nnapi", "qnn-gpu", "qnn-htp", "webgpu")
 
 
 class Fetcher:
     """Turns each source into a path, once."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, say: Say) -> None:
         self._say = say
         self._paths: dict[Source, Path] = {}
 
@@ -37,7 +37,7 @@ class Fetcher:
         return self._paths[value]
 
 
-def load_job(path: Path, *, say: Callable[[str], None]) -> Job:
+def load_job(path: Path, *, say: Say) -> Job:
     return build_job(read_job_file(path), {}, Fetcher(say))
 
 
@@ -85,7 +85,7 @@ def _check_backends(variants: Sequence[Named], flags: Layer) -> None:
     for each in variants:
         setting = each.combination.settings.get("ep")
         if setting and "ep" not in flags and each.combination.kind in ("perf_test", "probe"):
-            replace(setting.node, value=each.labels["ep"]).choice(_ORT_BACKENDS)
+            replace(setting.node, value=each.labels["ep"]).choice(PROVIDERS)
 
 
 def _check_runner_options(variants: Sequence[Named], flags: Layer) -> None:
@@ -100,7 +100,8 @@ def _check_runner_options(variants: Sequence[Named], flags: Layer) -> None:
                 continue
             # The file's own may be for a runner that the flags have left out.
             if option.name in flags or not _is_left_out(option, each, flags):
-                how = "--ort VERSION" if option.runner == "probe" else f"--runner {option.runner}"
+                needs_release = option.runner == "probe" and option.name != "ort"
+                how = "--ort VERSION" if needs_release else f"--runner {option.runner}"
                 raise setting.node.error(
                     f"only the runner {option.runner} does this, not {each.combination.kind}.",
                     f"Select that runner with {how}, or leave this out.",

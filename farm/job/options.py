@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from farm.job import sources, values
-from farm.job.job import Job
+from farm.job.job import Job, Symbolizer
 from farm.job.values import one_of, whole
 from farm.runners.variant import Variant
 
@@ -105,7 +105,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("seed", "N", whole(0, 2**64 - 1), "Seed of the generated inputs. Default: 0."),
         Option("data-sets", "N", whole(1), "How many data sets to generate. Default: 1."),
         Option("inputs", "PATH", sources.source,
-               "Your own inputs: .npz, .npy, .pb or a test-case dir.", Shape.MANY),
+               "Your own inputs: .npz, .npy, .pb or a test-case folder.", Shape.MANY),
     ),
     "With --runner exec": (
         Option("progress-pattern", "REGEX", values.pattern,
@@ -120,7 +120,7 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         _switch("cycle-data-sets", "Move between the data sets inside each launch.", "probe"),
         _switch("edge-values", "Also feed zeros, extremes and NaN.", "probe"),
         Option("stress", "LIST", one_of("session", "env", "unload", "threads"),
-               "session, env, unload, threads.", Shape.LIST, runner="probe"),
+               "Any of session, env, unload and threads.", Shape.LIST, runner="probe"),
     ),
     "Devices": (
         Option("devices", "SELECTOR", values.word,
@@ -141,8 +141,10 @@ GROUPS: dict[str, tuple[Option, ...]] = {
     ),
     "Heat and power": (
         _switch("gates", "Wait for a hot or drained phone. Default: on."),
-        Option("max-temperature", "C", values.amount, "Of the battery. Default: 42."),
-        Option("min-battery", "PERCENT", whole(0, 100), "Default: 20."),
+        Option("max-temperature", "C", values.amount,
+               "Wait while the battery is hotter. Default: 42."),
+        Option("min-battery", "PERCENT", whole(0, 100),
+               "Wait while its charge is lower. Default: 20."),
         Option("gate-wait", "TIME", values.wait, "How long to wait at a gate. Default: 15m."),
         _switch("pin-big-cores", "Run on the fastest cores only."),
         _switch("fixed-performance", "Use Android's fixed-performance mode during the run."),
@@ -151,17 +153,17 @@ GROUPS: dict[str, tuple[Option, ...]] = {
         Option("symbols", "PATH", sources.source,
                "Unstripped files, or a folder of them.", Shape.MANY),
         Option("ndk", "DIR", sources.local, "The NDK to use."),
-        Option("symbolizer", "NAME", one_of("auto", "ndk-stack", "llvm"),
+        Option("symbolizer", "NAME", one_of(*get_args(Symbolizer)),
                "auto (default), ndk-stack or llvm."),
         _repeated("known-signature", "known-signatures", "TEXT", values.word,
                   "A crash that is reported but does not fail the job."),
-        Option("rules", "PATH", sources.local, "Your own diagnosis rules.", Shape.MANY),
+        Option("rules", "FILE", sources.local, "Your own diagnosis rules.", Shape.MANY),
     ),
     "Results": (
-        Option("out", "DIR", sources.place, "The run folder. Default: farm-runs/<time>."),
+        Option("out", "DIR", sources.new_place, "The run folder. Default: farm-runs/<time>."),
         _switch("source-lines", "Quote your source files in report.html. Default: on."),
         _switch("csv", "Also write the launches as CSV."),
-        Option("webhook", "URL", values.text, "Post the verdict here. Default: $FARM_WEBHOOK."),
+        Option("webhook", "URL", values.webhook, "Post the verdict here. Default: $FARM_WEBHOOK."),
     ),
 }
 # fmt: on

@@ -3,21 +3,22 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from farm.job.values import text, word
+from farm.job.values import URL, text, word
+from farm.text import Say
 
 if TYPE_CHECKING:
     from farm.user_yaml import Node
 
 SOURCE_KEYS = ("path", "url", "sha256")
 
-_URL = re.compile(r"\s*https?://", re.IGNORECASE)
+_ABOUT_PATHS = "A path in a job file is relative to that file, and holds no $VARIABLE."
+_VARIABLE = re.compile(r"\$[A-Za-z_{(]|%\w+%")
 _NUMBER = r"v?[0-9]+(\.[0-9]+)*(-(rc|dev|alpha|beta)[\w.-]*)?|latest"
 _VERSION = re.compile(rf"({_NUMBER})(\.\.({_NUMBER}))?")
 
@@ -38,7 +39,7 @@ class Source:
 
         return PurePosixPath(unquote(public_url(self.typed))).parts[1:] or ("download",)
 
-    def fetch(self, say: Callable[[str], None]) -> Path:
+    def fetch(self, say: Say) -> Path:
         if self.path is None:
             from farm.downloads import download
 
@@ -46,8 +47,7 @@ class Source:
                 return download(self.typed, sha256=self.sha256, say=say)
         # What a flag names is checked where it is used, which can say more.
         if self.node.source and not os.path.exists(self.path):  # noqa: PTH110 (it never raises)
-            remedy = "A path in a job file is relative to that file, and holds no $VARIABLE."
-            raise self.node.error(f"{self.path} does not exist.", remedy)
+            raise self.node.error(f"{self.path} does not exist.", _ABOUT_PATHS)
         if self.sha256 and self.path.is_file():
             with self.path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -71,9 +71,16 @@ def place(node: "Node") -> Path:
     return tidy if os.path.realpath(tidy) == os.path.realpath(found) else found
 
 
+def new_place(node: "Node") -> Path:
+    """A `place` that farm will make, so that no missing file shows a mistake in it."""
+    if node.source and _VARIABLE.search(node.text()):
+        raise node.error(f"{node.text()!r} would be taken as it stands.", _ABOUT_PATHS)
+    return place(node)
+
+
 def local(node: "Node") -> Source:
-    if _URL.match(text(node)):
-        raise node.error("this takes a path, not a URL.")
+    if URL.match(text(node)):
+        raise node.error("this takes a path, not a URL.", "Download it first.")
     return Source(typed=node.text(), path=place(node), node=node)
 
 
@@ -81,7 +88,7 @@ def source(node: "Node") -> Source:
     """A path, a URL that may end in `#sha256=HEX`, or a mapping of `SOURCE_KEYS`."""
     if isinstance(node.value, dict):
         return source_from(node, node.mapping(SOURCE_KEYS))
-    if not _URL.match(text(node)):
+    if not URL.match(text(node)):
         return local(node)
     url, pinned, digest = node.text().strip().partition("#sha256=")
     sha256 = _checksum(replace(node, value=digest)) if pinned else None

@@ -11,14 +11,20 @@ from farm.errors import InputError
 if TYPE_CHECKING:
     from farm.user_yaml import Node
 
+ABOUT_VARIABLE_NAMES = "A name has letters, digits and underscores, and starts with no digit."
+URL = re.compile(r"\s*https?://", re.IGNORECASE)
+
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_ANOTHER_PAIR = re.compile(r"[\s,;][A-Za-z_][\w.]*=")
+_CURLY_QUOTE = re.compile(r"(^|[\s=])[\u2018-\u201e]")
 
 
 def parse_time(text: str, option: str) -> float:
     """`90`, `90s`, `10m` or `2h`, in seconds."""
     found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smh]?)", text.strip().lower())
     if not found or float(found[1]) == 0:
-        raise InputError(f"{option} {text!r} is not a time.".lstrip(), "Write 90, 90s, 10m or 2h.")
+        problem = f"{option} {text!r} is not a time{' above zero' if found else ''}."
+        raise InputError(problem.lstrip(), "Write 90, 90s, 10m or 2h.")
     return float(found[1]) * _SECONDS[found[2]]
 
 
@@ -34,7 +40,7 @@ def text(node: "Node") -> str:
 
 def word(node: "Node") -> str:
     if not text(node).strip():
-        raise node.error("the value is empty.")
+        raise node.error("the value is empty.", "Give one, or leave it out.")
     return node.text().strip()
 
 
@@ -79,7 +85,7 @@ def one_of(*choices: str, unset: str | None = None) -> Callable[["Node"], str | 
 
 
 def threads(node: "Node") -> int | None:
-    return None if node.value == "default" else whole(1, 1024)(node)
+    return None if word(node).lower() == "default" else whole(1, 1024)(node)
 
 
 def backend(node: "Node") -> str:
@@ -87,10 +93,22 @@ def backend(node: "Node") -> str:
 
 
 def pattern(node: "Node") -> str:
+    if "\b" in node.text():
+        raise node.error("double quotes turn \\b into a backspace.", "Use single quotes.")
     try:
         re.compile(text(node))
     except (re.error, OverflowError, RecursionError) as error:
         raise node.error(f"this is not a regular expression: {error}.") from None
+    return node.text()
+
+
+def webhook(node: "Node") -> str:
+    """Checked now, not after a night's run. The message leaves it out, since it is a secret."""
+    if text(node).strip() and not URL.match(node.text()):
+        raise node.error(
+            "this is not an http or https URL.",
+            "To keep the URL out of a job file or a command line, set FARM_WEBHOOK.",
+        )
     return node.text()
 
 
@@ -103,15 +121,28 @@ def emulator(node: "Node") -> str:
 def pairs(node: "Node") -> "dict[str, Node]":
     """A mapping, or a list of NAME=VALUE."""
     found: dict[str, Node] = {}
-    for item in node.items():
+    for item in node.short_items():
         if isinstance(item.value, dict):
+            _refuse_joined_pairs(item.value)
             found |= item.value
             continue
         name, equals, value = text(item).partition("=")
         if not equals or not name.strip():
-            raise item.error(f"{item.text()!r} is not NAME=VALUE.")
+            raise item.error(f"{item.text()!r} is not NAME=VALUE.", "Put = after the name.")
+        if item is node and node.source and _ANOTHER_PAIR.search(value):
+            raise item.error(
+                f"all of {value!r} would be the value of {name}.",
+                "Write each as `NAME: VALUE`, on an indented line of its own.",
+            )
         found[name.strip()] = replace(item, value=value)
     return found
+
+
+def _refuse_joined_pairs(entries: "dict[str, Node]") -> None:
+    """To YAML, {a=1} and {a:1} are each a name with no value."""
+    for name, item in entries.items():
+        if item.value is None and re.search("[=:]", name):
+            raise item.error("this is a name with no value.", "Write `NAME: VALUE`, with a space.")
 
 
 def settings(node: "Node") -> dict[str, str]:
@@ -126,7 +157,7 @@ def environment(node: "Node") -> dict[str, str]:
         if not is_variable_name(name):
             raise item.error(
                 f"{name!r} cannot be the name in NAME=VALUE.",
-                "A name has letters, digits and underscores, and starts with no digit.",
+                ABOUT_VARIABLE_NAMES,
             )
     return settings(node)
 
@@ -139,6 +170,8 @@ def arguments(node: "Node") -> tuple[str, ...]:
     """A list, or one line that is split as a shell would."""
     if not isinstance(node.value, str):
         return tuple(map(_argument, node.items()))
+    if _CURLY_QUOTE.search(node.value):
+        raise node.error("curly quotes hold no words together.", "Use straight ones: '...'.")
     try:
         return tuple(shlex.split(text(node)))
     except ValueError:
