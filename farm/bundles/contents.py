@@ -1,6 +1,6 @@
 """The very files of one launch, and the job that runs them from inside a bundle."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +13,7 @@ from farm.native.ndk import find_ndk
 from farm.results.records import Launch, RunFacts
 from farm.runners.catalog import prepare_runner
 from farm.runners.variant import Variant
+from farm.text import Say
 
 _MODEL_SUFFIXES = (".onnx", ".ort", ".onnx_data", ".onnx.data", ".tflite", ".mnn", ".gguf")
 _REPORT_ONLY = "Put the run's files back, or pack the report and the stack alone: --report-only."
@@ -24,6 +25,7 @@ class Contents:
     files: tuple[File, ...]
     sources: Mapping[str, Path]  # path in the bundle -> host file
     recipe: Recipe
+    abi: str | None  # of the program; None for a script
     notes: tuple[str, ...]
 
 
@@ -32,7 +34,7 @@ def gather(
     launch: Launch,
     device: Device,
     leave_out: Collection[Kind],
-    say: Callable[[str], None],
+    say: Say,
 ) -> Contents:
     variant = next(variant for variant in facts.job.variants if variant.name == launch.variant)
     try:
@@ -72,6 +74,7 @@ def gather(
         ),
         sources=sources,
         recipe=recipe,
+        abi=program.abi,
         notes=tuple(_differences(files, facts, variant, program.left_to_device)),
     )
 

@@ -23,6 +23,8 @@ def plain_scripts(manifest: Manifest, contents: Contents) -> dict[str, str]:
             r"\s+", " ", printable(f"{manifest.launch.outcome}: {manifest.signature}")
         ),
         "outcome": manifest.launch.outcome,
+        "status": manifest.launch.exit_status,
+        "abi": contents.abi,
         "launches": manifest.launches_to_try,
         "left_out": [file for file in manifest.files if not file.included],
         "pushes": {

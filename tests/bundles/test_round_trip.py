@@ -12,6 +12,7 @@ from farm.crash.signature import signature_of
 from farm.errors import InputError
 from farm.job.job import Job
 from farm.job.loading import load_job
+from farm.lab.control import extra_device
 from farm.lab.wheels import ensure_ort_library
 from farm.lab.workloads import ensure_crash_op, write_crash_model
 from farm.runners.variant import Variant
@@ -175,3 +176,20 @@ def test_files_that_changed_or_went_are_named(serials, tmp_path):
     assert members_of(packed.path).keys() == {"bundle.json", "report.md"}
     with pytest.raises(InputError, match="does not overwrite"):
         pack(tmp_path / "run", packed.path, report_only=True)
+
+
+def test_the_plain_script_does_not_pass_a_failure_that_exits_0(serials, tmp_path):
+    (tmp_path / "work.sh").write_text("echo done 1\n")
+    variant = Variant(
+        name="short", runner="exec", binaries=(tmp_path / "work.sh",), progress_pattern=r"done (\d)"
+    )
+    carry_out(Job(variants=(variant,), devices=serials["android13"]), tmp_path / "run")
+    bundle = pack(tmp_path / "run", tmp_path).path
+    done = run_plain_script(bundle, tmp_path / "plain", serials["android13"], "1")
+    assert (done.returncode, "exited 0, as the recorded" in done.stderr) == (3, True)
+
+
+def test_the_plain_script_does_not_take_another_abi_for_a_failure(bundle, tmp_path):
+    with extra_device("android13", properties={"ro.product.cpu.abilist": "x86"}) as serial:
+        done = run_plain_script(bundle, tmp_path, serial)
+    assert (done.returncode, done.stderr) == (3, "The device cannot run programs for x86_64.\n")
