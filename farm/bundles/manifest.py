@@ -7,7 +7,7 @@ from typing import Literal
 from farm.devices.identity import Device
 from farm.job.job import DEFAULT_TIMEOUT, Job
 from farm.results.records import Launch
-from farm.results.statistics import CONFIDENCE, Rate
+from farm.results.statistics import CONFIDENCE, Rate, launches_to_meet
 from farm.runners.variant import Variant
 
 MANIFEST = "bundle.json"
@@ -83,13 +83,5 @@ class Manifest:
 
     @property
     def launches_to_try(self) -> int:
-        """Enough to see the failure again with 95% probability.
-
-        The chance is averaged over the rates that the counts allow, as 1 in 1 is no proof of 100%.
-        """
-        passes, unseen = self.rate.launches - self.rate.failures, 1.0
-        for count in range(1, MOST_LAUNCHES):
-            unseen *= (passes + count) / (self.rate.launches + count + 1)
-            if unseen <= 1 - CONFIDENCE:
-                return count
-        return MOST_LAUNCHES
+        """Enough to see the failure again with 95% probability, if any rate was as likely."""
+        return launches_to_meet(self.rate, 1 - CONFIDENCE, prior=1, most=MOST_LAUNCHES)

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path, PurePath, PurePosixPath
 
@@ -24,6 +24,7 @@ from farm.paths import cache_folder
 from farm.reports.wording import size
 from farm.results.documents import check_options_are_known, from_json
 from farm.runners.catalog import RUNNERS
+from farm.text import Say
 
 _MOST_COUNTED = 10**7
 
@@ -115,7 +116,7 @@ def _check_libraries(file: Path, folder: Path) -> None:
             raise refusal(f"the run path of {file.name} would take {name} from this host")
 
 
-def job_of(workload: Workload, folder: Path, say: Callable[[str], None]) -> Job:
+def job_of(workload: Workload, folder: Path, say: Say) -> Job:
     """The values are held to the rules of a job file, by writing one and loading it."""
     variant = replace(workload.variant, latency_pattern=None)  # no failure depends on it
     if variant.progress_pattern and not is_tame(variant.progress_pattern):

@@ -1,6 +1,6 @@
 """`farm bundle`: one failure of a run, as a zip file."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import quote
@@ -21,7 +21,7 @@ from farm.reports.wording import size
 from farm.results.documents import fields_of, to_json
 from farm.results.records import Results
 from farm.results.run_folder import RunFolder
-from farm.text import file_name
+from farm.text import Say, file_name
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def pack(
     launch: str | None = None,
     leave_out: Collection[Kind] = (),
     report_only: bool = False,
-    say: Callable[[str], None] = lambda _: None,
+    say: Say = lambda _: None,
 ) -> Packed:
     folder = RunFolder.open(run)
     if not report_only:
@@ -105,7 +105,7 @@ def _job_file(manifest: Manifest) -> str:
     return job_file_text(job, here)
 
 
-def _check_it_can_be_opened(manifest: Manifest, documents: int, say: Callable[[str], None]) -> None:
+def _check_it_can_be_opened(manifest: Manifest, documents: int, say: Say) -> None:
     if flaw := flaw_among(file.path for file in manifest.files):
         raise InputError(
             f"A bundle must unpack on every host, but {flaw}.",

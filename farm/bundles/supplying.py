@@ -1,7 +1,7 @@
 """Finds, by their hashes, the files that a bundle left out among those that the user names."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +12,7 @@ from farm.native.libraries import find_libraries
 from farm.native.releases import resolve_release
 from farm.runners.scripts import script_program
 from farm.runners.variant import Variant
+from farm.text import Say
 
 _SHOWN = 10
 
@@ -21,7 +22,7 @@ def supply(
     models: Sequence[Path],
     binaries: Sequence[Path],
     ort: str | None,
-    say: Callable[[str], None],
+    say: Say,
 ) -> dict[str, Path]:
     """Path in the bundle -> host file, for all that a replay needs and the bundle lacks."""
     assert manifest.workload is not None

@@ -10,7 +10,7 @@ from farm.bundles.privacy import without_homes
 from farm.crash.records import Crash, Frame
 from farm.crash.signature import signature_of, signature_rules
 from farm.devices.layout import ROOT
-from farm.results.problems import problems_of
+from farm.results.problems import failure_name, problems_of
 from farm.results.records import Launch
 from farm.results.statistics import Rate
 
@@ -45,7 +45,7 @@ def is_same_failure(launch: Launch, manifest: Manifest) -> bool:
     recorded = manifest.launch
     if launch.outcome is not recorded.outcome or not launch.outcome.is_workload_failure:
         return False
-    if _plain(problems_of([launch])[0].signature) == _plain(manifest.signature):
+    if _plain(failure_name(launch)) == _plain(manifest.signature):
         return True
     # Symbols on one side only, or another version's rules, word one stack in two ways.
     if launch.crash and recorded.crash:

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from farm.crash.decoding import is_binary, text_blocks
 from farm.crash.formats.protobuf import is_protobuf_tombstone
+from farm.crash.streams import Encoded, Rewound, read_head
 from farm.crash.symbol_archives import ZIP_DAMAGE
 from farm.errors import InputError
 from farm.text import Say, plural
@@ -26,12 +27,11 @@ Input = str | os.PathLike[str] | IO[bytes] | IO[str]
 MOST_UNPACKED = 4 << 30
 LARGEST_PROTOBUF = 64 << 20
 _DEEPEST = 4
-_HEAD = 1 << 16
 _CHUNK = 1 << 16
 _DAMAGE = (*ZIP_DAMAGE, tarfile.TarError, OSError)
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ\0": lzma.open,
 }
 _GIVE = "Give a tombstone, a log, a bug report or a folder of them, or - for standard input."
@@ -60,7 +60,7 @@ class Opener:
     def documents(self, given: Input) -> Iterator[Document]:
         if not isinstance(given, str | os.PathLike):
             name = getattr(given, "name", None)
-            stream = _Encoded(given) if isinstance(given, io.TextIOBase) else given
+            stream = Encoded(given) if isinstance(given, io.TextIOBase) else given
             yield from self._open(stream, name if isinstance(name, str) else "<stream>", ())
         elif Path(given).is_dir():
             yield from self._folder(Path(given))
@@ -95,8 +95,8 @@ class Opener:
         if len(inside) > _DEEPEST:
             raise InputError(f"{name} is packed more than {_DEEPEST} times.", "Unpack it first.")
         try:
-            head = _read_head(stream)
-            whole = io.BufferedReader(_Rewound(head, stream))
+            head = read_head(stream)
+            whole = io.BufferedReader(Rewound(head, stream))
             unpack = next((f for magic, f in _COMPRESSED.items() if head.startswith(magic)), None)
             if unpack:
                 yield from self._open(unpack(whole), name, (*inside, "compressed"))
@@ -194,11 +194,6 @@ def _too_large(name: str) -> InputError:
     return _TooLargeError(problem, "Unpack it yourself, and give the files that matter.")
 
 
-def _read_some(stream: Any, size: int) -> bytes:
-    """Unlike `read`, `read1` does not throw away what it unpacked before an error."""
-    return bytes(getattr(stream, "read1", stream.read)(size))
-
-
 def _is_tar(head: bytes) -> bool:
     """By its header's checksum too, since a log can have "mustard" in the place of the magic."""
     try:
@@ -206,38 +201,3 @@ def _is_tar(head: bytes) -> bool:
     except tarfile.HeaderError:
         return False
     return head[257:262] == b"ustar"
-
-
-def _read_head(stream: Any) -> bytes:
-    head = b""
-    try:
-        while len(head) < _HEAD and (part := _read_some(stream, _HEAD - len(head))):
-            head += part
-    except EOFError:  # The next read raises it again.
-        if not head:
-            raise
-    return head
-
-
-class _Rewound(io.RawIOBase):
-    """A stream with its head put back, since a pipe cannot seek."""
-
-    def __init__(self, head: bytes, stream: Any) -> None:
-        self._waiting, self._stream = head, stream
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._waiting or _read_some(self._stream, len(buffer))
-        size = min(len(buffer), len(data))
-        buffer[:size], self._waiting = data[:size], data[size:]
-        return size
-
-
-class _Encoded:
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def read(self, size: int) -> bytes:
-        return str(self._stream.read(size)).encode(errors="replace")

@@ -5,46 +5,26 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from farm.crash.formats.console import ConsoleReader
+from farm.crash.formats.catalog import DUMPERS, REPORT_MARKERS, opening_of
 from farm.crash.formats.fatal_signal import REQUESTED_DUMP, read_fatal_signal
-from farm.crash.formats.gdb import GdbReader
-from farm.crash.formats.lldb import LldbReader
 from farm.crash.formats.reader import Reader
-from farm.crash.formats.reporter import ReporterReader
-from farm.crash.formats.sanitizer import SanitizerReader
-from farm.crash.formats.thread_dump import ThreadDumpReader
 from farm.crash.formats.tombstone import TombstoneReader
-from farm.crash.formats.valgrind import ValgrindReader
 from farm.crash.frames import FRAME, with_judged_names
 from farm.crash.log_lines import LogLine, Unwrapper, Writer, prefix_like
 from farm.crash.records import Crash, FatalSignal
 
-_READERS: tuple[type[Reader], ...] = (
-    *(ValgrindReader, TombstoneReader, SanitizerReader, GdbReader, LldbReader),
-    *(ReporterReader, ConsoleReader, ThreadDumpReader),
-)
 _DROPBOX_SEPARATOR = "=" * 40
 _DROPBOX_ENTRY = re.compile(r"(\d{4}-\d\d-\d\d [\d:.]+) (\w+) \((?:compressed )?text, \d+ bytes")
 _DROPBOX_CUT = "[[TRUNCATED]]"
 _END = "Tombstone written to: "
 # Lines that match none of these, and are far from all that do, need not be read.
-MARKERS = (
-    *(marker for reader in _READERS for marker in reader.markers),
-    rf"{_END}|text, \d+ bytes\)",
-)
-# Other programs log frames of their own without crashing.
-_DUMPERS = (None, "DEBUG", "CRASH", "AEE_AED", "AEE/AED")
+MARKERS = (*REPORT_MARKERS, rf"{_END}|text, \d+ bytes\)")
 _BARE: Writer = (None, None)
 # A dump in logcat has no closing line. It is over when this many lines came from others.
 SILENCE = 20_000
 # Lines this far apart can still be parts of one paste.
 NEARBY = 100
 _LATER_FRAME = re.compile(r" *#(?!0?[01] )\d+ +pc ")  # It can start nothing.
-# Every opening and fragment holds one of these, and most other lines do not.
-_MAY_OPEN = re.compile(
-    r"\*\*\*|signal|SIG|ERROR|==\d|#0?[01]\b|[Tt]hread|THREADS|[pt]id[:= ]|Tid=|prio="
-    r"|fault :|reakpoint|backtrace:|ABI|Abort|Build f"
-)
 
 
 def read_crashes(lines: Iterable[str], *, requested_dumps: bool = False) -> Iterator[Crash]:
@@ -117,16 +97,16 @@ class Sorter:
         if text.startswith(_END):
             self._close(line.writer)
             return False
-        opening = _opening(text, line.tag) if _MAY_OPEN.search(text) else None
+        opening = opening_of(text, line.tag)
         if opening and not (report and report.reader.owns(text.strip())):
-            kind, start = (text != line.text and _opening(line.text, line.tag)) or opening
+            kind, start = (text != line.text and opening_of(line.text, line.tag)) or opening
             report = self._begin(kind(), line, start, number)
             text = line.text[start:] if start else text
             self._give(report, text, number)
             self._active = report
             return True
         if report is None:
-            self.stray_frames += line.tag in _DUMPERS and _LATER_FRAME.match(text) is not None
+            self.stray_frames += line.tag in DUMPERS and _LATER_FRAME.match(text) is not None
             return False
         return self._give(report, text, number)
 
@@ -225,14 +205,3 @@ class Sorter:
 
 def _goes_on(text: str) -> bool:
     return _LATER_FRAME.match(text) is not None and not text.endswith(_DROPBOX_CUT)
-
-
-def _opening(text: str, tag: str | None) -> tuple[type[Reader], int] | None:
-    """The reader of a report that can start with this line, and where in the line it starts."""
-    for reader in _READERS:
-        if found := reader.opening.search(text):
-            return reader, found.start()
-    for reader in _READERS if tag in _DUMPERS else ():
-        if reader.fragment and reader.fragment.match(text.strip()):
-            return reader, 0
-    return None

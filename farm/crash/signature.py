@@ -14,13 +14,14 @@ from farm.crash.frames import library_name
 from farm.crash.names import short_name
 from farm.crash.records import Crash, Frame, Group
 
+UNKNOWN_LIBRARY = "<unknown>"
 _VARYING = re.compile(r"\S*/\S+|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")
 _LONGEST_MESSAGE = 120
 _SIGNAL_HANDLER = "<signal handler called>"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
+class SignatureRules:
     version: int
     frames: int
     recursion_repeats: int
@@ -32,7 +33,7 @@ class Rules:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Place:
+class Place:
     name: str | None
     library: str
     pc: str | None
@@ -47,18 +48,16 @@ class _Place:
 
 
 @cache
-def signature_rules() -> Rules:
+def signature_rules() -> SignatureRules:
     data = yaml.safe_load(Path(__file__).with_name("signature_rules.yaml").read_bytes())
     patterns = {key: re.compile("|".join(v)) for key, v in data.items() if isinstance(v, list)}
-    return Rules(**(data | patterns))
+    return SignatureRules(**(data | patterns))
 
 
 def signature_of(crash: Crash) -> str:
     """For example `SIGSEGV in Conv::Compute < ExecuteKernel < RunSince`, callee first."""
     signal = crash.error or crash.signal or "Crash"
-    # A sanitizer's own stack starts at the fault. The tombstone's starts in its reporting.
-    accessed = next((s.frames for s in crash.memory_stacks if s.event == "accessed"), ())
-    places = _places(crash.frames) or _places(accessed)
+    places = places_of(crash)
     if cycle := _runaway_recursion(places, crash):
         return f"{signal} in recursion of {', '.join(cycle)}"
     if labels := _labels(places):
@@ -69,6 +68,13 @@ def signature_of(crash: Crash) -> str:
     if crash.frames:
         return f"{signal} in {_plumbing_label(crash.frames[0])}"
     return f"{signal} with no stack"
+
+
+def places_of(crash: Crash) -> list[Place]:
+    """The frames that say where it happened, callee first, without the plumbing around them."""
+    # A sanitizer's own stack starts at the fault. The tombstone's starts in its reporting.
+    accessed = next((s.frames for s in crash.memory_stacks if s.event == "accessed"), ())
+    return _places(crash.frames) or _places(accessed)
 
 
 def group_crashes(crashes: Iterable[Crash]) -> list[Group]:
@@ -97,7 +103,7 @@ def _name(frame: Frame) -> str | None:
     return short_name(name)
 
 
-def _places(frames: Sequence[Frame]) -> list[_Place]:
+def _places(frames: Sequence[Frame]) -> list[Place]:
     # A debugger shows the handler that ran after the fault above the fault itself.
     handlers = [at for at, frame in enumerate(frames) if frame.function == _SIGNAL_HANDLER]
     below = frames[handlers[-1] + 1 :] if handlers else frames
@@ -105,16 +111,16 @@ def _places(frames: Sequence[Frame]) -> list[_Place]:
 
 
 @lru_cache(maxsize=8192)
-def _place(frame: Frame) -> _Place | None:
+def _place(frame: Frame) -> Place | None:
     rules, name, library = signature_rules(), _name(frame), library_name(frame.library)
     if rules.skip_libraries.fullmatch(library) or rules.skip_functions.fullmatch(name or ""):
         return None
     if not name and not library:
         return None
     is_driver = bool(rules.driver_libraries.fullmatch(library))
-    return _Place(
+    return Place(
         name=name,
-        library=re.sub(r"^<anonymous.*", "<anonymous>", library) or "<unknown>",
+        library=re.sub(r"^<anonymous.*", "<anonymous>", library) or UNKNOWN_LIBRARY,
         pc=_offset(frame),
         is_own=not is_driver and not rules.system_paths.fullmatch(frame.library or ""),
         is_driver=is_driver,
@@ -128,10 +134,10 @@ def _offset(frame: Frame) -> str | None:
 
 def _plumbing_label(frame: Frame) -> str:
     offset = f"+{frame.pc}" if frame.pc and not frame.pc_absolute else ""
-    return _name(frame) or f"{library_name(frame.library) or '<unknown>'}{offset}"
+    return _name(frame) or f"{library_name(frame.library) or UNKNOWN_LIBRARY}{offset}"
 
 
-def _runaway_recursion(places: Sequence[_Place], crash: Crash) -> list[str]:
+def _runaway_recursion(places: Sequence[Place], crash: Crash) -> list[str]:
     """The stack can run out anywhere in or below the cycle, so only its members count."""
     counts = Counter(place.label for place in places)
     cycle = sorted(label for label, n in counts.items() if n >= signature_rules().recursion_repeats)
@@ -141,7 +147,7 @@ def _runaway_recursion(places: Sequence[_Place], crash: Crash) -> list[str]:
     return []
 
 
-def _labels(places: Sequence[_Place]) -> list[str]:
+def _labels(places: Sequence[Place]) -> list[str]:
     limit = signature_rules().frames
     foreign = list(takewhile(lambda place: not place.is_own, places))
     own = [place.label for place in places if place.is_own]
@@ -157,5 +163,5 @@ def _labels(places: Sequence[_Place]) -> list[str]:
     return list(dict.fromkeys(labels))[:limit]
 
 
-def _first_name(places: Sequence[_Place]) -> str | None:
+def _first_name(places: Sequence[Place]) -> str | None:
     return next((place.name for place in places if place.name), None)

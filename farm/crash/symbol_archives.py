@@ -28,10 +28,6 @@ class Member:
     stored_at: range  # its bytes in the archive, if it can be run from there
 
 
-def is_archive(path: Path) -> bool:
-    return zipfile.is_zipfile(path)
-
-
 class Unpacker:
     def __init__(self) -> None:
         self._folder: Path | None = None
@@ -54,7 +50,7 @@ class Unpacker:
                         )
                     elif entry.filename.endswith(ARCHIVE_SUFFIXES) and depth < _DEEPEST:
                         nested = self._unpack(archive, entry, label)
-                        if is_archive(nested):
+                        if zipfile.is_zipfile(nested):
                             yield from self.elf_members(nested, inner, depth + 1)
         except (*ZIP_DAMAGE, OSError, struct.error) as error:
             raise InputError(f"Cannot unpack {label}: {error}.") from error

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
+from zipfile import is_zipfile
 
 from farm.crash.frames import library_name
 from farm.crash.records import Frame
-from farm.crash.symbol_archives import ARCHIVE_SUFFIXES, Member, Unpacker, is_archive
+from farm.crash.symbol_archives import ARCHIVE_SUFFIXES, Member, Unpacker
 from farm.errors import InputError
 from farm.native.elf import ElfFacts, read_elf
 from farm.text import Say
@@ -189,7 +190,7 @@ def _check(path: Path) -> None:
     remedy = "Give --symbols an unstripped library or program, a folder, an AAR, an APK or a zip."
     if not os.access(path, os.F_OK):
         raise InputError(f"{path} does not exist.", remedy)
-    if not path.is_dir() and not (path.is_file() and (read_elf(path) or is_archive(path))):
+    if not path.is_dir() and not (path.is_file() and (read_elf(path) or is_zipfile(path))):
         raise InputError(f"{path} is not an ELF file or a zip archive.", remedy)
 
 

@@ -1,62 +1,23 @@
 """`farm bisect`: launches builds until it is known where a failure began or was fixed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 from farm.errors import ExitCode, InputError, LabError
-from farm.hunt.change_point import Ask, Direction, Hypothesis, Step, Tally, next_step
-from farm.hunt.likeness import Report, failure_name, is_same_failure, pick_sought
+from farm.hunt.bisect_kinds import Kind, is_refusal, kind_of
+from farm.hunt.bisect_records import Bisection, BuildRecord, Candidate, Ending
+from farm.hunt.change_point import Ask, Hypothesis, Step, Tally, next_step
+from farm.hunt.likeness import Report, pick_sought
 from farm.hunt.trials import Trials
+from farm.results.problems import failure_name
 from farm.results.records import Launch, Results
 from farm.results.statistics import Rate, fisher_greater
-from farm.runners.contract import Outcome, Phase
+from farm.runners.contract import Outcome
 from farm.runners.variant import Variant
+from farm.text import Say
 
-Kind = Literal["failure", "clean", "blocked", "unfit", "lost"]
-Ending = Literal["concluded", "interrupted", "budget", "untestable", "lab"]
-
-_PHASES = tuple(Phase)
 _TRIES = 3  # launches that all end too early, after which a build is skipped on that device
-_CANNOT_RUN = (125, 126, 127)  # git's status for a build to skip, and the shell's
 _SUSPICIOUS = 0.002  # the chance of a clean run of launches, below which it is remarked on
-
-
-@dataclass(frozen=True, kw_only=True)
-class BuildRecord:
-    name: str
-    failures: int  # of the kind sought
-    launches: int  # that could have shown it, on the devices that have shown it
-    other_failures: dict[str, int]
-    skipped: str | None  # why it cannot be judged
-
-
-@dataclass(frozen=True, kw_only=True)
-class Candidate:
-    change: Direction | None
-    before: str | None
-    after: str | None
-    confidence: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Bisection:
-    """The field names are those of `farm bisect --json`."""
-
-    change: Direction | None
-    before: str | None
-    after: str | None
-    confidence: float
-    launches: int
-    ending: Ending  # the answer is only the likeliest so far unless this is `concluded`
-    signature: str | None  # None when the failure never showed
-    skipped_between: tuple[str, ...]
-    alternatives: tuple[Candidate, ...]
-    devices: tuple[str, ...]  # those that showed the failure
-    builds: tuple[BuildRecord, ...]
-    notes: tuple[str, ...]
-    exit_code: ExitCode
 
 
 class Bisector:
@@ -68,7 +29,7 @@ class Bisector:
         confidence: float,
         patience: int,
         report: Report | None,
-        say: Callable[[str], None],
+        say: Say,
     ) -> None:
         self._trials, self._builds, self._report, self._say = trials, builds, report, say
         self._confidence, self._patience = confidence, patience
@@ -103,32 +64,12 @@ class Bisector:
         if not ended and not self._trials.is_over:
             raise LabError(f"No device would launch {build.name}.")
         self._launches += ended
-        # An error while starting up is how a build says that it cannot run the model.
-        sought = pick_sought([one for one in self._launches if not _refused(one)], self._report)
+        sought = pick_sought([one for one in self._launches if not is_refusal(one)], self._report)
         if sought and sought is not self._sought:
             self._say(f"Seeking: {failure_name(sought)}")
             self._sought, self._kinds = sought, []
-        self._kinds += map(self._kind, self._launches[len(self._kinds) :])
-
-    def _kind(self, launch: Launch) -> Kind:
-        sought = self._sought
-        if launch.outcome is Outcome.LOST:
-            return "lost"
-        if launch.outcome is Outcome.SKIPPED or launch.bad_input:
-            return "unfit"
-        if launch.outcome is Outcome.PASSED:
-            return "clean"
-        if sought is None:
-            return "blocked" if _refused(launch) or launch.outcome is Outcome.FALLBACK else "clean"
-        if is_same_failure(sought, launch) or (self._report and self._report.fits(launch)):
-            return "failure"
-        if launch.outcome is Outcome.FALLBACK or launch.exit_status in _CANNOT_RUN:
-            return "blocked"
-        # To fail in another way counts as clean, if it came as far.
-        if launch.phase and sought.phase:
-            is_early = _PHASES.index(launch.phase) < _PHASES.index(sought.phase)
-            return "blocked" if is_early else "clean"
-        return "clean"
+        unjudged = self._launches[len(self._kinds) :]
+        self._kinds += (kind_of(one, self._sought, self._report) for one in unjudged)
 
     def _tally(self) -> Tally:
         tally = Tally.empty(len(self._devices), len(self._builds))
@@ -243,8 +184,3 @@ class Bisector:
                 yield f"{record.name} is free of this failure, but it fails in another way."
         if self._report and not self._sought:
             yield f"No launch failed like the report: {self._report.signature}"
-
-
-def _refused(launch: Launch) -> bool:
-    is_early = launch.phase is Phase.STARTUP or launch.exit_status in _CANNOT_RUN
-    return launch.outcome is Outcome.ERROR and is_early

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
-from farm.hunt.bisect import Bisection, BuildRecord, Candidate
+from farm.hunt.bisect_records import Bisection, BuildRecord, Candidate
 from farm.reports.tables import print_table, print_wrapped
 from farm.reports.wording import rate_text, shortened, some_of
 from farm.results.statistics import Rate

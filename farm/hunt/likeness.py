@@ -1,22 +1,22 @@
 """Whether two failures are the same one, when builds and devices differ."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Self
 
 from farm.crash.frames import library_name
-from farm.crash.names import short_name
-from farm.crash.records import Crash, Frame
-from farm.crash.signature import signature_of, signature_rules
+from farm.crash.records import Crash
+from farm.crash.signature import UNKNOWN_LIBRARY, places_of, signature_of, signature_rules
 from farm.engine.statuses import FATAL_SIGNALS
 from farm.errors import InputError
 from farm.job.job import Job
-from farm.results.problems import problems_of
+from farm.results.problems import failure_name
 from farm.results.records import Launch
 from farm.runners.contract import Outcome
+from farm.text import Say
 
 _PROGRAM = "<program>"  # its file may have another name in each build
 _RELEASE_IN_NAME = re.compile(r"[-_.]?v?[0-9][0-9.]*(?=\.so)|(?<=\.so)[.0-9]+$")
@@ -36,20 +36,13 @@ class Site:
 
     @classmethod
     def of(cls, crash: Crash, program: str | None = None) -> Self:
-        rules = signature_rules()
-        frames = [
-            (library, name)
-            for library, name in ((library_name(f.library), _name(f)) for f in crash.frames)
-            if (library or name)
-            and not rules.skip_libraries.fullmatch(library)
-            and not rules.skip_functions.fullmatch(name or "")
-        ]
-        library = frames[0][0] if frames else ""
+        places = places_of(crash)
+        library = places[0].library.removeprefix(UNKNOWN_LIBRARY) if places else ""
         is_program = library in map(library_name, filter(None, (program, crash.process_name)))
         return cls(
             signal=crash.signal,
             library=_PROGRAM if is_program else _RELEASE_IN_NAME.sub("", library) or None,
-            names=tuple(name for _, name in frames[:_DEPTH]),
+            names=tuple(place.name for place in places[:_DEPTH]),
         )
 
     @property
@@ -92,7 +85,7 @@ class Report:
         return launch.outcome is Outcome.CRASHED and self.site.resembles(_site(launch))
 
 
-def read_report(path: Path, job: Job, say: Callable[[str], None]) -> Report:
+def read_report(path: Path, job: Job, say: Say) -> Report:
     from farm.crash.triage import triage
 
     found = triage(path, symbols=job.symbols, ndk=job.ndk, symbolizer=job.symbolizer)
@@ -133,20 +126,7 @@ def is_same_failure(one: Launch, other: Launch) -> bool:
     return True
 
 
-def failure_name(launch: Launch) -> str:
-    """As the run's reports call it."""
-    return problems_of([launch])[0].signature
-
-
 def _site(launch: Launch) -> Site:
     if launch.crash:
         return Site.of(launch.crash, launch.command[0] if launch.command else None)
     return Site(signal=FATAL_SIGNALS.get(launch.exit_status or 0))
-
-
-def _name(frame: Frame) -> str | None:
-    printed = None if frame.function_unreliable else frame.function
-    found = frame.source[-1].function if frame.source else None
-    name = (printed or found) if frame.source_unverified else (found or printed)
-    is_usable = name and not signature_rules().scrambled_functions.fullmatch(name)
-    return short_name(name) if name and is_usable else None

@@ -1,22 +1,24 @@
 """`farm repro`: finds a failure, measures it, and then changes one thing at a time."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from farm.errors import ExitCode, FarmError
 from farm.hunt.experiments import Change, changes_to
-from farm.hunt.likeness import Report, failure_name, is_same_failure, pick_sought
-from farm.hunt.repro_records import Baseline, Experiment, Reproduction
+from farm.hunt.likeness import Report
+from farm.hunt.repro_counts import Counts
+from farm.hunt.repro_records import Baseline, Ending, Experiment, Reproduction
 from farm.hunt.trials import Trials
 from farm.hunt.verdicts import ENOUGH_FAILURES, LEAST_CLEAN, Yardstick, fair_baseline
 from farm.results.analysis import Analysis
 from farm.results.contrast import Contrast, contrasts_of
-from farm.results.problems import Problem
+from farm.results.problems import Problem, failure_name
 from farm.results.records import Launch, Results
 from farm.results.statistics import Rate
 from farm.runners.contract import Outcome, Phase
 from farm.runners.variant import Variant
+from farm.text import Say
 
 _MOST_PER_ASK = 16  # on each device
 _MEASURING_PATIENCE = 5  # times that of finding it
@@ -26,6 +28,8 @@ _ALONE = "Only one device was selected."
 
 @dataclass(frozen=True)
 class _Trial:
+    """An experiment that is yet to be judged."""
+
     change: Change
     devices: tuple[str, ...]
 
@@ -40,23 +44,21 @@ class Reproducer:
         patience: int,
         report: Report | None,
         stock_ort: str | None,
-        say: Callable[[str], None],
+        say: Say,
     ) -> None:
         self._trials, self._variants, self._report, self._say = trials, variants, report, say
         self._confidence, self._patience, self._stock_ort = confidence, patience, stock_ort
-        self._launches: dict[str, list[Launch]] = defaultdict(list)  # by variant
-        self._sought: Launch | None = None
-        self._hits: set[object] = set()  # the keys of the launches that showed it
+        self._counts = Counts([device.name for device in trials.run.devices], report)
         self._plan: list[_Trial] = []
         self._refusals: dict[str, str] = {}
         self._cut_short = False
 
     def search(self) -> None:
         self._find()
-        if self._sought is None:
+        if (sought := self._counts.sought) is None:
             return
-        subject = next(one for one in self._variants if one.name == self._sought.variant)
-        self._say(f"Found in {subject.name}: {failure_name(self._sought)}")
+        subject = next(one for one in self._variants if one.name == sought.variant)
+        self._say(f"Found in {subject.name}: {failure_name(sought)}")
         self._measure(subject)
         self._plan = list(self._trials_of(subject))
         for trial in self._plan:
@@ -65,17 +67,8 @@ class Reproducer:
     def _launch(self, variant: Variant, count: int, devices: Sequence[str]) -> list[Launch]:
         ended = [] if self._trials.is_over else self._trials.launch(variant, count, devices)
         self._cut_short |= self._trials.is_over and len(ended) < count
-        self._launches[variant.name] += ended
-        if self._sought is None:
-            self._sought = pick_sought(ended, self._report)
-        if self._sought:
-            self._hits.update(launch.key for launch in ended if self._is_sought(launch))
+        self._counts.add(ended)
         return ended
-
-    def _is_sought(self, launch: Launch) -> bool:
-        if self._report and self._report.fits(launch):
-            return True
-        return self._sought is not None and is_same_failure(self._sought, launch)
 
     def _round(self, variant: Variant, done: int, most: int) -> int:
         """The same number on every device, so that they can be compared. 0 when none ran."""
@@ -89,7 +82,7 @@ class Reproducer:
             counts = []
             for variant in self._variants:
                 counts.append(self._round(variant, done, self._patience))
-                if self._sought:
+                if self._counts.sought:
                     return
             if not any(counts):
                 return
@@ -98,18 +91,19 @@ class Reproducer:
     def _measure(self, subject: Variant) -> None:
         # Half of a budget is kept for the experiments.
         keep = (self._trials.left or 0) // 2
-        done = max(Counter(one.device for one in self._launches[subject.name]).values())
+        done = max(Counter(one.device for one in self._counts.launches(subject.name)).values())
         most = _MEASURING_PATIENCE * max(self._patience, LEAST_CLEAN)
-        while done < most and fair_baseline(self._rates().values()).failures < ENOUGH_FAILURES:
+        while done < most:
+            if fair_baseline(self._counts.baselines.values()).failures >= ENOUGH_FAILURES:
+                return
             if (self._trials.left or 0) < keep or not (count := self._round(subject, done, most)):
                 return
             done += count
 
     def _trials_of(self, subject: Variant) -> Iterator[_Trial]:
-        rates = self._rates()
+        rates = self._counts.baselines
         affected = tuple(name for name, rate in rates.items() if rate.failures)
-        hits = (one for one in self._launches[subject.name] if one.key in self._hits)
-        reach = max(launch.iterations_done or 0 for launch in hits)
+        reach = max(launch.iterations_done or 0 for launch in self._counts.sightings)
         for change in changes_to(subject, self._variants, self._stock_ort, reach):
             yield _Trial(change, affected)
         for name in rates:
@@ -122,7 +116,8 @@ class Reproducer:
         variant, asked = trial.change.variant, 0
         while variant:
             devices = [name for name in self._trials.devices_for(variant) if name in trial.devices]
-            rate, others = self._counts(trial)
+            launches = self._launches_of(trial)
+            rate, others = self._counts.rate(launches), self._counts.new_failures(launches)
             yardstick = self._yardstick(trial)
             wanted = yardstick.launches_wanted(rate, len(others))
             # Launches that fail in the job's other ways prove nothing, and must not go on for ever.
@@ -139,55 +134,21 @@ class Reproducer:
                 return
             asked += each * len(devices)
 
-    def _rates(self) -> dict[str, Rate]:
-        """Of the unchanged job, on each device."""
-        assert self._sought
-        launches = self._launches[self._sought.variant]
-        return {
-            device.name: self._rate([one for one in launches if one.device == device.name])
-            for device in self._trials.run.devices
-        }
-
-    def _rate(self, launches: Sequence[Launch]) -> Rate:
-        """A launch that failed in another way may never have come as far, so it is not clean."""
-        hits = sum(launch.key in self._hits for launch in launches)
-        return Rate(hits, hits + sum(launch.outcome is Outcome.PASSED for launch in launches))
-
     def _launches_of(self, trial: _Trial) -> list[Launch]:
         variant = trial.change.variant
-        launches = self._launches[variant.name] if variant else []
-        return [launch for launch in launches if launch.device in trial.devices]
-
-    def _counts(self, trial: _Trial) -> tuple[Rate, list[Launch]]:
-        """Its rate, and its failures of kinds that the unchanged job did not show."""
-        assert self._sought
-        launches, affected = self._launches_of(trial), self._rates()
-        usual = {
-            failure_name(one): one
-            for one in self._others(self._launches[self._sought.variant])
-            if affected[one.device].failures
-        }
-        new = [
-            launch
-            for launch in self._others(launches)
-            if not any(is_same_failure(one, launch) for one in usual.values())
-        ]
-        return self._rate(launches), new
-
-    def _others(self, launches: Sequence[Launch]) -> list[Launch]:
-        failed = (one for one in launches if one.outcome.is_workload_failure and not one.bad_input)
-        return [launch for launch in failed if launch.key not in self._hits]
+        return self._counts.launches(variant.name, trial.devices) if variant else []
 
     def _yardstick(self, trial: _Trial) -> Yardstick:
-        assert self._sought
-        rates = self._rates()
+        sought = self._counts.sought
+        assert sought
+        rates = self._counts.baselines
         ran_on = {one.device for one in self._launches_of(trial) if one.outcome.ran}
         if trial.change.factor == "device":
             compared = [name for name in rates if name not in trial.devices]
         else:
             compared = list(ran_on or trial.devices)
         # Launches take the data sets in turn, and it may strike only one of them.
-        turns = self._sought.index + 1 if self._sought.data_set else 0
+        turns = sought.index + 1 if sought.data_set else 0
         tests = sum(each.change.variant is not None for each in self._plan)
         return Yardstick(
             baseline=fair_baseline(rates[name] for name in compared),
@@ -200,7 +161,7 @@ class Reproducer:
         untried = Experiment(factor=change.factor, change=change.label, reason=change.why_not)
         if change.variant is None:
             return untried
-        rate, others = self._counts(trial)
+        rate, others = self._counts.rate(launches), self._counts.new_failures(launches)
         cannot_start = all(_never_began(one) for one in others)
         if not rate.launches and cannot_start:
             reasons = (launch.reason for launch in launches)
@@ -220,29 +181,32 @@ class Reproducer:
 
     def _baselines(self) -> Iterator[Baseline]:
         for variant in self._variants:
-            if self._sought and variant.name != self._sought.variant:
+            if self._counts.sought and variant.name != self._counts.sought.variant:
                 continue
             for device in self._trials.run.devices:
-                own = [one for one in self._launches[variant.name] if one.device == device.name]
-                rate = self._rate(own)
+                own = self._counts.launches(variant.name, [device.name])
+                rate = self._counts.rate(own)
                 obstacles = (one.reason for one in own if one.bad_input or not one.outcome.ran)
                 yield Baseline(
                     variant=variant.name,
                     device=device.name,
                     failures=rate.failures,
                     launches=rate.launches,
-                    other_failures=dict(Counter(map(failure_name, self._others(own)))),
+                    other_failures=dict(
+                        Counter(map(failure_name, self._counts.other_failures(own)))
+                    ),
                     reason=next(obstacles, None),
                 )
 
     def answer(self, results: Results) -> Reproduction:
         """What is known, however the search ended."""
-        sought, baselines = self._sought, tuple(self._baselines())
+        sought, baselines = self._counts.sought, tuple(self._baselines())
         experiments = tuple(map(self._experiment, self._plan))
         rates = [Rate(one.failures, one.launches) for one in baselines]
         rate = sum((one for one in rates if one.failures or not sought), _NONE)
         factors = (one.factor for one in experiments if one.verdict in ("gone", "rarer"))
         is_finished = results.run.finished
+        ending: Ending = "budget" if self._cut_short else "concluded"
         return Reproduction(
             reproduced=sought is not None,
             signature=failure_name(sought) if sought else None,
@@ -256,22 +220,17 @@ class Reproducer:
             like=self._report.signature if self._report else None,
             confidence=self._confidence,
             launches=self._trials.spent,
-            ending="interrupted"
-            if not is_finished
-            else "budget"
-            if self._cut_short
-            else "concluded",
+            ending=ending if is_finished else "interrupted",
             exit_code=ExitCode.WORKLOAD_FAILED if sought and is_finished else results.exit_code,
         )
 
     def _contrast(self, results: Results) -> Contrast | None:
-        if (sought := self._sought) is None:
+        if (sought := self._counts.sought) is None:
             return None
-        hits = tuple(one for one in self._launches[sought.variant] if one.key in self._hits)
         cells = [
             cell for cell in Analysis(results).cells.values() if cell.variant == sought.variant
         ]
-        problem = Problem(sought.outcome, failure_name(sought), hits)
+        problem = Problem(sought.outcome, failure_name(sought), tuple(self._counts.sightings))
         return next(iter(contrasts_of(problem, cells, results.run)), None)
 
 

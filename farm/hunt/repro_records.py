@@ -10,6 +10,8 @@ from farm.results.contrast import Contrast
 from farm.results.statistics import Rate
 from farm.runners.contract import Outcome
 
+Ending = Literal["concluded", "budget", "interrupted"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Baseline:
@@ -51,5 +53,5 @@ class Reproduction:
     like: str | None  # the signature of the report that was given
     confidence: float
     launches: int
-    ending: Literal["concluded", "budget", "interrupted"]
+    ending: Ending
     exit_code: ExitCode

@@ -1,18 +1,16 @@
 """What the counts of an experiment allow `farm repro` to say."""
 
-from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from farm.results.statistics import Rate, fisher_greater
+from farm.results.statistics import Rate, fisher_greater, launches_to_call_gone
 
 Verdict = Literal["gone", "rarer", "remains", "different", "unsure", "not_tried"]
 
 LEAST_CLEAN = 10  # even against a failure that strikes every launch
 ENOUGH_FAILURES = 8  # to compare with
 _ENOUGH_OTHERS = 3
-_MOST_CLEAN_PER_LAUNCH = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +22,8 @@ class Yardstick:
     @property
     def needed(self) -> int | None:
         """Clean launches that show it gone. None when it was seen too seldom for any number to."""
-        most = _MOST_CLEAN_PER_LAUNCH * self.baseline.launches
-        clean = bisect_left(range(most), True, key=lambda n: self.is_lower(Rate(0, n)))
-        return max(clean, self.least) if clean < most else None
+        clean = launches_to_call_gone(self.baseline, self.risk)
+        return None if clean is None else max(clean, self.least)
 
     def is_lower(self, rate: Rate) -> bool:
         """By Fisher's test, which allows for the baseline being uncertain too."""

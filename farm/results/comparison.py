@@ -1,7 +1,6 @@
 """What changed between two runs. The field names are those of `farm compare --json`."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, median, variance
@@ -12,7 +11,7 @@ from farm.results.cells import Cell, CellKey
 from farm.results.pairing import pair_cells, pair_problems
 from farm.results.problems import Problem
 from farm.results.records import Latency, Results
-from farm.results.statistics import CONFIDENCE, Rate, fisher_exact, fisher_greater
+from farm.results.statistics import CONFIDENCE, Rate, fisher_exact, launches_to_call_gone
 from farm.runners.contract import Outcome, Phase
 
 _ENOUGH_LAUNCHES = 3
@@ -69,18 +68,13 @@ def compare_runs(old: Results, new: Results, max_slowdown: float | None = None) 
 
     gaps = _gaps(new, bool(cells), max_slowdown is not None and not latency)
     is_worse = any(not one.known for one in appeared) or any(one.too_slow for one in latency)
+    otherwise = ExitCode.LAB_FAILED if gaps else ExitCode.PASSED
     unpaired = len(before.cells) - len(cells)
     left_out = (
         f"Left out: {unpaired} of the old run's {len(before.cells)} device and variant pairs."
     )
     return Comparison(
-        exit_code=(
-            ExitCode.WORKLOAD_FAILED
-            if is_worse
-            else ExitCode.LAB_FAILED
-            if gaps
-            else ExitCode.PASSED
-        ),
+        exit_code=ExitCode.WORKLOAD_FAILED if is_worse else otherwise,
         new=tuple(appeared),
         persisting=tuple(_persisting(one, other, before, after) for one, other in pairs),
         fixed=tuple(change for change in absent if change.launches_needed is None),
@@ -125,7 +119,8 @@ def _absent(problem: Problem, run: Analysis, later: Mapping[CellKey, Cell]) -> C
     old = Rate(len(problem.launches), sum(tried.values()))
     # Many passes on one device do not make up for few on another.
     weighted = min(clean[key] * old.launches // tried[key] for key in tried)
-    enough = _clean_launches_needed(old)
+    # One failure in N launches, the weakest case, takes exactly 19 N, but for rounding.
+    enough = launches_to_call_gone(old, 1 - CONFIDENCE + 1e-9) or 19 * old.launches
     needed = math.ceil(enough * max(tried.values()) / old.launches) if weighted < enough else None
     return _change(problem, old, Rate(0, sum(clean.values())), launches_needed=needed)
 
@@ -152,15 +147,6 @@ def _change(
 def _passes_reaching(cell: Cell, iterations: float) -> int:
     done = (launch.iterations_done for launch in cell.passes)
     return sum(count is None or count >= iterations for count in done)
-
-
-def _clean_launches_needed(old: Rate) -> int:
-    """By Fisher's test, which allows for the old rate being uncertain too."""
-
-    def is_enough(clean: int) -> bool:
-        return fisher_greater(old, Rate(0, clean)) <= 1 - CONFIDENCE + 1e-9
-
-    return bisect_left(range(20 * old.launches), True, key=is_enough)
 
 
 def _latency_change(old: Cell, new: Cell, max_slowdown: float | None) -> LatencyChange | None:

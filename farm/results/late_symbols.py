@@ -1,6 +1,6 @@
 """Symbolizes the crashes of a run that is over."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +8,10 @@ from farm.crash.symbolize import Symbolizer
 from farm.native.ndk import find_ndk
 from farm.results.explain import explain
 from farm.results.run_folder import RunFolder
-from farm.text import plural
+from farm.text import Say, plural
 
 
-def add_symbols(
-    folder: RunFolder, symbols: Sequence[Path], ndk: Path | None, say: Callable[[str], None]
-) -> None:
+def add_symbols(folder: RunFolder, symbols: Sequence[Path], ndk: Path | None, say: Say) -> None:
     """Appends each launch that changes to the journal, where it replaces the earlier line."""
     folder.check_job_is_understood()
     facts = folder.results().run

@@ -65,7 +65,7 @@ def problems_of(launches: Iterable[Launch]) -> list[Problem]:
     alike: dict[tuple[Outcome, str], list[Launch]] = defaultdict(list)
     for launch in launches:
         if launch.outcome is not Outcome.PASSED:
-            alike[launch.outcome, _signature(launch)].append(launch)
+            alike[launch.outcome, failure_name(launch)].append(launch)
     problems = [Problem(*key, tuple(its)) for key, its in alike.items()]
     return sorted(problems, key=_urgency)
 
@@ -74,7 +74,8 @@ def diagnoses_of(launch: Launch) -> tuple[Diagnosis, ...]:
     return launch.diagnoses + (launch.crash.diagnoses if launch.crash else ())
 
 
-def _signature(launch: Launch) -> str:
+def failure_name(launch: Launch) -> str:
+    """The signature of its crash, or else its reason without the numbers."""
     if launch.crash and launch.crash.signature:
         return launch.crash.signature
     reason = launch.reason or launch.outcome

@@ -1,11 +1,13 @@
 """Exact statistics of failure rates. A trial is one launch."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
 
 CONFIDENCE = 0.95
 _NEGLIGIBLE = 1e-16
+_MOST_CLEAN_PER_LAUNCH = 20
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,28 @@ def upper_bound(failures: int, launches: int, confidence: float = CONFIDENCE) ->
 def launches_needed(rate: float, confidence: float = CONFIDENCE) -> int:
     """How many clean launches in a row show that a positive rate is gone: 299 for 1%."""
     return 1 if rate >= 1 else math.ceil(math.log(1 - confidence) / math.log1p(-rate))
+
+
+def launches_to_meet(seen: Rate, miss: float, prior: float, most: float = math.inf) -> int:
+    """How many launches meet a failure again, except with the chance `miss`.
+
+    The chance is averaged over the rates that `seen` allows, as 1 in 1 is no proof of 100%.
+    `prior` is the failures, and the passes, that are assumed beforehand.
+    """
+    chance, count = 1.0, 0
+    while chance > miss and count < most:
+        passes = seen.launches - seen.failures + count
+        chance *= (passes + prior) / (seen.launches + count + 2 * prior)
+        count += 1
+    return count
+
+
+def launches_to_call_gone(seen: Rate, risk: float) -> int | None:
+    """Clean launches that differ from `seen` by Fisher's test, which allows for its rate being
+    uncertain too. None when the failure was seen too seldom for that."""
+    most = _MOST_CLEAN_PER_LAUNCH * seen.launches
+    clean = bisect_left(range(most), True, key=lambda n: fisher_greater(seen, Rate(0, n)) <= risk)
+    return clean if clean < most else None
 
 
 def fisher_greater(first: Rate, second: Rate) -> float:

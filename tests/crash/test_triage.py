@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import html
 import io
@@ -283,6 +284,10 @@ def test_folders_tars_and_text_streams(tmp_path):
     result = triage([tmp_path / "logs", str(tmp_path / "logs.tgz"), io.StringIO(TEXT)])
     assert ([group.count for group in result.groups], result.diagnoses) == ([4], ())
     assert sum("broken.zip is damaged" in note for note in result.notes) == 2
+
+
+def test_bzip2_at_any_level():
+    assert len(of(bz2.compress(TEXT.encode(), 1)).crashes) == 1
 
 
 def test_a_gzip_that_is_cut_short_gives_what_it_holds():

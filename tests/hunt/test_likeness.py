@@ -1,6 +1,7 @@
 """Which failures count as the same across builds, and which builds a range names."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -27,6 +28,11 @@ def crashed(stack, signal="SIGSEGV", program="app"):
     return launch(Outcome.CRASHED, crash=crash, command=(f"/data/{program}",))
 
 
+def under_a_handler(failure):
+    handler = (Frame(function="on_signal"), Frame(function="<signal handler called>"))
+    return replace(failure, crash=replace(failure.crash, frames=handler + failure.crash.frames))
+
+
 def launch(outcome, **fields):
     return Launch(device="d", variant="v", index=0, outcome=outcome, **fields)
 
@@ -40,6 +46,7 @@ def launch(outcome, **fields):
         (crashed("old:0x1", program="old"), crashed("new:0x2", program="new"), True),
         (crashed("a.so:f a.so:g a.so:h"), crashed("a.so:g a.so:h a.so:i"), True),
         (crashed("a.so:f a.so:g a.so:h"), crashed("a.so:e a.so:g a.so:h"), False),
+        (under_a_handler(crashed("a.so:f")), crashed("a.so:f"), True),
         (crashed("app:f app:main"), crashed("app:main"), False),
         (crashed("a.so:0x10"), crashed("b.so:0x10"), False),
         (crashed("a.so:f"), crashed("a.so:f", "SIGABRT"), False),

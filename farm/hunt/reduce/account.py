@@ -1,13 +1,13 @@
 """The closing account of `farm reduce`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import Console
 
 from farm.hunt.reduce.records import Reduction
 from farm.reports.tables import plain, print_wrapped
-from farm.reports.wording import rate_text
+from farm.reports.wording import rate_text, some_of
 from farm.results.records import Results
 from farm.results.statistics import Rate
 from farm.text import plural
@@ -53,14 +53,13 @@ def _facts(reduction: Reduction) -> Iterator[tuple[str, str]]:
     )
     if generated := reduction.generated:
         operators = ", ".join(sorted(set(generated.values())))
-        yield "Generated", f"{_some(list(generated))}, because the host cannot run {operators}"
+        yield "Generated", f"{_some(generated)}, because the host cannot run {operators}"
     yield "Model", str(reduction.model)
     yield "Evidence", str(reduction.evidence)
 
 
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+def _some(names: Iterable[str]) -> str:
+    return some_of(names, _MOST_NAMED)
 
 
 def _why_nothing(results: Results) -> str:
@@ -71,6 +70,6 @@ def _why_nothing(results: Results) -> str:
     bound = rate_text(Rate(0, len(ran)))
     if failures := [launch for launch in ran if launch.outcome.is_workload_failure]:
         seen = (launch.crash.signature if launch.crash else launch.reason for launch in failures)
-        names = _some(list(dict.fromkeys(map(str, seen))))
+        names = _some(map(str, seen))
         return f"The failure to reduce did not come ({bound}). Others did: {names}"
     return f"Nothing failed ({bound}), so there is nothing to reduce. Try more --launches."

@@ -1,4 +1,7 @@
-"""What makes two failures the same, when the graph around them changes."""
+"""What makes two failures the same, when the graph around them changes.
+
+The build stays, so offsets count. That is stricter than `farm.hunt.likeness`, where builds differ.
+"""
 
 import re
 

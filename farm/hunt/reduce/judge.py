@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from farm.results.records import Launch
 from farm.results.statistics import Rate
 from farm.runners.contract import Outcome
 from farm.runners.variant import Variant
-from farm.text import plural
+from farm.text import Say, plural
 
 
 class OutOfLaunchesError(Exception):
@@ -28,9 +28,7 @@ class OutOfLaunchesError(Exception):
 
 
 class Judge:
-    def __init__(
-        self, trials: Trials, sighting: Sighting, scratch: Path, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, trials: Trials, sighting: Sighting, scratch: Path, say: Say) -> None:
         # Not from candidates: those that fail early are the ones kept, which would inflate it.
         self.rate = Rate(0, 0)
         self.devices: Sequence[str] | None = None

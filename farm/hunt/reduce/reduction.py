@@ -2,7 +2,6 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -35,9 +34,7 @@ from farm.results.statistics import Rate, launches_needed
 from farm.runners.contract import Outcome
 from farm.runners.probe.data_sets import cases_for
 from farm.runners.variant import Variant
-from farm.text import plural
-
-Say = Callable[[str], None]
+from farm.text import Say, plural
 
 _SHORTEST_TIMEOUT = 3.0
 _TIMEOUT_MARGIN = 3

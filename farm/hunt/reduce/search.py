@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from farm.models.surgery.cutting import Part
 from farm.models.surgery.opening import openings
-from farm.results.statistics import Rate, fisher_greater
+from farm.results.statistics import Rate, fisher_greater, launches_to_meet
 
 # The chance of taking a failing part for a passing one: while cutting, and before giving up.
 HASTY, CAREFUL = 0.2, 0.02
@@ -20,15 +20,8 @@ Fails = Callable[[Part, float, str], bool]
 
 
 def launches_to_clear(seen: Rate, miss: float) -> int:
-    """Clean launches in a row that a failing part would give with a chance of at most `miss`.
-
-    The rate is known only from `seen`, so this averages over its posterior (Jeffreys's prior).
-    """
-    chance, count = 1.0, 0
-    while chance > miss:
-        chance *= (seen.launches - seen.failures + count + 0.5) / (seen.launches + count + 1)
-        count += 1
-    return count
+    """Clean launches in a row that a failing part would give with a chance of at most `miss`."""
+    return launches_to_meet(seen, miss, prior=0.5)  # Jeffreys's
 
 
 def updated(earlier: Rate, later: Rate) -> Rate:

@@ -1,0 +1,39 @@
+"""The readers of text, and which of them a line starts."""
+
+import re
+
+from farm.crash.formats.console import ConsoleReader
+from farm.crash.formats.gdb import GdbReader
+from farm.crash.formats.lldb import LldbReader
+from farm.crash.formats.reader import Reader
+from farm.crash.formats.reporter import ReporterReader
+from farm.crash.formats.sanitizer import SanitizerReader
+from farm.crash.formats.thread_dump import ThreadDumpReader
+from farm.crash.formats.tombstone import TombstoneReader
+from farm.crash.formats.valgrind import ValgrindReader
+
+_READERS: tuple[type[Reader], ...] = (
+    *(ValgrindReader, TombstoneReader, SanitizerReader, GdbReader, LldbReader),
+    *(ReporterReader, ConsoleReader, ThreadDumpReader),
+)
+REPORT_MARKERS = tuple(marker for reader in _READERS for marker in reader.markers)
+# Other programs log frames of their own without crashing.
+DUMPERS = (None, "DEBUG", "CRASH", "AEE_AED", "AEE/AED")
+# Every opening and fragment holds one of these, and most other lines do not.
+_MAY_OPEN = re.compile(
+    r"\*\*\*|signal|SIG|ERROR|==\d|#0?[01]\b|[Tt]hread|THREADS|[pt]id[:= ]|Tid=|prio="
+    r"|fault :|reakpoint|backtrace:|ABI|Abort|Build f"
+)
+
+
+def opening_of(text: str, tag: str | None) -> tuple[type[Reader], int] | None:
+    """The reader of a report that can start with this line, and where in the line it starts."""
+    if not _MAY_OPEN.search(text):
+        return None
+    for reader in _READERS:
+        if found := reader.opening.search(text):
+            return reader, found.start()
+    for reader in _READERS if tag in DUMPERS else ():
+        if reader.fragment and reader.fragment.match(text.strip()):
+            return reader, 0
+    return None
