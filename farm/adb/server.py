@@ -16,6 +16,7 @@ from typing import Any
 from farm.adb.stream import Stream
 from farm.adb.tunnel import LOOPBACK, Tunnel
 from farm.errors import InputError, LabError, LinkError
+from farm.once import computed_once
 
 DEFAULT_PORT = 5037
 BY_ID = "transport-id:"
@@ -27,7 +28,6 @@ _UNREACHABLE_REMEDY = (
     "so give another host as ssh://USER@HOST."
 )
 _starting = threading.Lock()
-_importing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -166,16 +166,15 @@ def adb_program() -> str:
         ) from error
 
 
-@cache
+@computed_once
 def _adbutils() -> ModuleType:
     # Importing adbutils fails when this variable is set but not a number.
-    with _importing:
-        port = os.environ.pop("ANDROID_ADB_SERVER_PORT", None)
-        try:
-            import adbutils
-        finally:
-            if port is not None:
-                os.environ["ANDROID_ADB_SERVER_PORT"] = port
+    port = os.environ.pop("ANDROID_ADB_SERVER_PORT", None)
+    try:
+        import adbutils
+    finally:
+        if port is not None:
+            os.environ["ANDROID_ADB_SERVER_PORT"] = port
     module: ModuleType = adbutils
     return module
 

@@ -7,8 +7,9 @@ from pathlib import Path, PurePosixPath
 from farm.bundles.manifest import DATA, INPUTS, MODEL, PROGRAM, PUSH, File, Kind, Workload
 from farm.devices.identity import Device
 from farm.engine.digests import digest_of
-from farm.engine.payload import Payload, Recipe, elf_facts, pushed_entries
+from farm.engine.payload import Payload, Recipe, pushed_entries
 from farm.errors import FarmError, InputError
+from farm.native.elf import sound_elf
 from farm.native.ndk import find_ndk
 from farm.results.records import Launch, RunFacts
 from farm.runners.catalog import prepare_runner
@@ -98,7 +99,7 @@ def _kind(path: str, source: Path) -> Kind:
         return "input"
     if path.startswith(f"{MODEL}/") or path.lower().endswith(_MODEL_SUFFIXES):
         return "model"
-    return "binary" if path.startswith(f"{PROGRAM}/") or elf_facts(source) else "other"
+    return "binary" if path.startswith(f"{PROGRAM}/") or sound_elf(source) else "other"
 
 
 def _workload(

@@ -2,20 +2,18 @@
 
 import hashlib
 import os
-import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from farm.errors import InputError
+from farm.once import computed_once
 from farm.paths import cache_folder
 
 _WORTH_REMEMBERING = 1 << 20
 _ALL_ONES = 0xFFFFFFFF
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-_hashing = threading.Lock()  # every device asks for the same files at the same moment
 
 
 @dataclass(frozen=True)
@@ -29,13 +27,12 @@ def digest_of(path: Path) -> Digest:
     try:
         status = path.stat()
         version = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-        with _hashing:
-            return _digest(path, status.st_size, version)
+        return _digest(path, status.st_size, version)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-@cache
+@computed_once
 def _digest(path: Path, size: int, version: tuple[int, ...]) -> Digest:
     if size < _WORTH_REMEMBERING:
         return _compute(path, size)

@@ -3,15 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from farm.devices.identity import Device
 from farm.devices.layout import RUNS
-from farm.engine.digests import Digest, digest_of
 from farm.engine.store import Entry
 from farm.errors import InputError
-from farm.native.elf import ElfFacts, read_elf
+from farm.native.elf import sound_elf
 from farm.runners.contract import Command, Places, Runner, Target
 from farm.runners.memcheck import memcheck_env
 from farm.text import file_name
@@ -69,14 +68,14 @@ class Payload:
             f"{entry.folder}/{name}": path
             for entry in (*self._pushed.values(), self._program_entry)
             for name, path in entry.files.items()
-            if elf_facts(path)
+            if sound_elf(path)
         }
 
     @cached_property
     def build_ids(self) -> dict[str, str | None]:
         """By every path that a crash report may print for a pushed file."""
         ids = {
-            place: facts.build_id for place, path in self.code.items() if (facts := elf_facts(path))
+            place: facts.build_id for place, path in self.code.items() if (facts := sound_elf(path))
         }
         for entry in self._pushed.values():
             for name in entry.files:
@@ -152,16 +151,3 @@ def _files_under(path: Path, name: str, above: frozenset[Path]) -> Iterator[tupl
     elif path.is_dir() and path.resolve() not in above:  # links may form a loop
         for child in path.iterdir():
             yield from _files_under(child, f"{name}/{child.name}", above | {path.resolve()})
-
-
-def elf_facts(path: Path) -> ElfFacts | None:
-    """None for anything but a sound ELF file: a pushed file may be anything."""
-    return _elf_facts(path, digest_of(path))
-
-
-@cache
-def _elf_facts(path: Path, _: Digest) -> ElfFacts | None:
-    try:
-        return read_elf(path)
-    except InputError:
-        return None

@@ -5,8 +5,8 @@ from shlex import join, quote
 
 from farm.adb.link import Link
 from farm.devices.identity import Device
-from farm.engine.payload import Payload, elf_facts
-from farm.native.elf import ElfFacts
+from farm.engine.payload import Payload
+from farm.native.elf import ElfFacts, sound_elf
 from farm.runners.contract import Program, UnfitError
 
 _LIBRARY_ROOTS = (
@@ -18,7 +18,7 @@ _LIBRARY_ROOTS = (
 def preflight(link: Link, device: Device, payload: Payload) -> None:
     """Raises `UnfitError`, with the remedy."""
     program = payload.program
-    code = {name: facts for name, path in program.files.items() if (facts := elf_facts(path))}
+    code = {name: facts for name, path in program.files.items() if (facts := sound_elf(path))}
     # A library for another processor, such as a Hexagon Skel, is not the linker's business.
     _check_code(device, {name: facts for name, facts in code.items() if facts.abi == program.abi})
     if executable := code.get(program.executable):

@@ -1,43 +1,35 @@
 """What an ELF file says about itself, read from its headers alone."""
 
 import struct
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from elftools.common.exceptions import ELFError
-from elftools.construct.core import ConstructError
-from elftools.elf.elffile import ELFFile
-
+from farm.cache import file_stamp
 from farm.errors import InputError
+from farm.native.elf_headers import ElfHeaders, Segment
+from farm.once import computed_once
 
 _Answer = TypeVar("_Answer")
 
+_EM_ARM = 40
 _ABIS = {
-    ("EM_AARCH64", 64): "arm64-v8a",
-    ("EM_ARM", 32): "armeabi-v7a",
-    ("EM_386", 32): "x86",
-    ("EM_X86_64", 64): "x86_64",
-    ("EM_RISCV", 64): "riscv64",
+    (183, 64): "arm64-v8a",
+    (_EM_ARM, 32): "armeabi-v7a",
+    (3, 32): "x86",
+    (62, 64): "x86_64",
+    (243, 64): "riscv64",
 }
+_OTHER_MACHINES = {8: "mips", 21: "ppc64", 22: "s390", 164: "hexagon", 243: "riscv"}
+_ET_EXEC = 2
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE = 1, 2, 3, 4
+_SHT_NOTE, _SHT_NOBITS = 7, 8
 _DT_NULL, _DT_NEEDED, _DT_STRTAB, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 0, 1, 5, 14, 15, 29
 _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _BUILD_ID_NOTE, _ANDROID_NOTE = (b"GNU", 3), (b"Android", 1)
 _STT_FUNC = 2
-_LONGEST_TEXT = 65536
-# pyelftools reports a damaged file in many ways.
-_DAMAGE = (
-    ELFError,
-    ConstructError,
-    struct.error,
-    zlib.error,
-    ArithmeticError,
-    AssertionError,
-    LookupError,
-    ValueError,
-)
+_DAMAGE = (struct.error, ArithmeticError, LookupError, ValueError, OSError)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +51,18 @@ class ElfFacts:
 
 def read_elf(path: Path) -> ElfFacts | None:
     """The facts of an ELF file, or None for a file of another kind."""
-    return _read(path, _Reader.facts)
+    try:
+        return _facts(path, file_stamp(path))
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def sound_elf(path: Path) -> ElfFacts | None:
+    """None for anything but a sound ELF file, for where a file may be anything."""
+    try:
+        return read_elf(path)
+    except InputError:
+        return None
 
 
 def read_exported_code(path: Path) -> list[range]:
@@ -67,38 +70,44 @@ def read_exported_code(path: Path) -> list[range]:
     return _read(path, _Reader.exported_code) or []
 
 
+@computed_once
+def _facts(path: Path, stamp: str) -> ElfFacts | None:
+    return _read(path, _Reader.facts)
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.")
+
+
 def _read(path: Path, question: Callable[["_Reader"], _Answer]) -> _Answer | None:
     try:
         stream = path.open("rb")
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+        raise _unreadable(path, error) from error
     with stream:
         if stream.read(4) != b"\x7fELF":
             return None
         try:
-            return question(_Reader(ELFFile(stream)))
-        except (*_DAMAGE, OSError) as error:
+            return question(_Reader(ElfHeaders(stream)))
+        except _DAMAGE as error:
             raise InputError(
                 f"{path} is a damaged ELF file ({error}).", "Copy or build it again."
             ) from error
 
 
 class _Reader:
-    """Uses raw headers: pyelftools' section objects parse whole hash tables when they are made."""
-
-    def __init__(self, elf: ELFFile) -> None:
+    def __init__(self, elf: ElfHeaders) -> None:
         self._elf = elf
-        self._order = "<" if elf.little_endian else ">"
-        self._segments = self._table("ph", elf.structs.Elf_Phdr, elf["e_phnum"])
-        self._sections = self._named_sections()
+        self._order = elf.order
+        self._sections = elf.sections
         # A file of debug information keeps the segments' headers but not their contents.
         dynamic = self._sections.get(".dynamic")
-        self._is_debug_only = dynamic is not None and dynamic.sh_type == "SHT_NOBITS"
+        self._is_debug_only = dynamic is not None and dynamic.kind == _SHT_NOBITS
 
     def facts(self) -> ElfFacts:
-        loads = self._segments_of("PT_LOAD")
+        loads = self._segments_of(_PT_LOAD)
         for load in [] if self._is_debug_only else loads:
-            self._check_range(load.p_offset, load.p_filesz)
+            self._elf.check_range(load.offset, load.size)
         tags = list(self._dynamic_tags())
         notes = dict(self._notes())
         soname = next(iter(self._strings(tags, _DT_SONAME)), None)
@@ -112,27 +121,27 @@ class _Reader:
             soname=soname,
             runpath=tuple(part for entry in runpath for part in entry.split(":") if part),
             interpreter=interpreter,
-            is_executable=self._elf["e_type"] == "ET_EXEC"
+            is_executable=self._elf.kind == _ET_EXEC
             or bool(dict(tags).get(_DT_FLAGS_1, 0) & _DF_1_PIE)
             or (interpreter is not None and soname is None),
             has_debug_info=self._has(".debug_info") or self._has(".zdebug_info"),
             has_symbol_table=self._has(".symtab"),
-            load_alignment=min((load.p_align for load in loads), default=None),
+            load_alignment=min((load.alignment for load in loads), default=None),
             android_api=struct.unpack(f"{self._order}I", android)[0] if android else None,
-            code_offset=next((load.p_offset for load in loads if load.p_flags & 1), 0),
+            code_offset=next((load.offset for load in loads if load.flags & 1), 0),
         )
 
     def exported_code(self) -> list[range]:
         if not self._has(".dynsym"):
             return []
         table = self._sections[".dynsym"]
-        data = self._read(table.sh_offset, table.sh_size)
-        if self._elf.elfclass == 64:
+        data = self._elf.read(table.offset, table.size)
+        if self._elf.bits == 64:
             rows = list(struct.iter_unpack(f"{self._order}4xB3xQQ", data))
         else:
             rows = [(i, v, n) for v, n, i in struct.iter_unpack(f"{self._order}4xIIB3x", data)]
         # The lowest bit of an arm32 function's address only marks it as Thumb code.
-        mask = ~1 if self._elf["e_machine"] == "EM_ARM" else ~0
+        mask = ~1 if self._elf.machine == _EM_ARM else ~0
         return [
             range(start & mask, (start & mask) + size)
             for info, start, size in rows
@@ -140,53 +149,26 @@ class _Reader:
         ]
 
     def _abi(self) -> str:
-        machine, bits = self._elf["e_machine"], self._elf.elfclass
-        other = f"{str(machine).removeprefix('EM_').lower()} ({bits}-bit)"
-        return _ABIS.get((machine, bits), other)
-
-    def _check_range(self, offset: int, size: int) -> None:
-        if size and offset + size > self._elf.stream_len:
-            raise ELFError("it is cut short")
-
-    def _read(self, offset: int, size: int) -> bytes:
-        self._check_range(offset, size)
-        self._elf.stream.seek(offset)
-        return self._elf.stream.read(size)
-
-    def _text(self, offset: int) -> str:
-        self._check_range(offset, 1)
-        self._elf.stream.seek(offset)
-        text = self._elf.stream.read(_LONGEST_TEXT).partition(b"\0")[0]
-        return text.decode(errors="replace")
-
-    def _table(self, kind: str, layout: Any, count: int) -> list[Any]:
-        start, size = self._elf[f"e_{kind}off"], self._elf[f"e_{kind}entsize"]
-        self._check_range(start, count * max(size, 1))
-        return [layout.parse(self._read(start + row * size, size)) for row in range(count)]
-
-    def _named_sections(self) -> dict[str, Any]:
-        sections = self._table("sh", self._elf.structs.Elf_Shdr, self._elf.num_sections())
-        if not sections:
-            return {}
-        names = sections[self._elf.get_shstrndx()].sh_offset
-        return {self._text(names + section.sh_name): section for section in sections}
+        machine, bits = self._elf.machine, self._elf.bits
+        other = _OTHER_MACHINES.get(machine, f"machine {machine}")
+        return _ABIS.get((machine, bits), f"{other} ({bits}-bit)")
 
     def _has(self, name: str) -> bool:
         section = self._sections.get(name)
-        return section is not None and section.sh_type != "SHT_NOBITS" and section.sh_size > 0
+        return section is not None and section.kind != _SHT_NOBITS and section.size > 0
 
-    def _segments_of(self, kind: str) -> list[Any]:
-        return [segment for segment in self._segments if segment.p_type == kind]
+    def _segments_of(self, kind: int) -> list[Segment]:
+        return [segment for segment in self._elf.segments if segment.kind == kind]
 
     def _interpreter(self) -> str | None:
-        segments = [] if self._is_debug_only else self._segments_of("PT_INTERP")
-        return next((self._text(segment.p_offset) for segment in segments), None)
+        segments = [] if self._is_debug_only else self._segments_of(_PT_INTERP)
+        return next((self._elf.text(segment.offset) for segment in segments), None)
 
     def _dynamic_tags(self) -> Iterator[tuple[int, int]]:
-        layout = self._order + ("QQ" if self._elf.elfclass == 64 else "II")
-        for segment in [] if self._is_debug_only else self._segments_of("PT_DYNAMIC"):
-            size = segment.p_filesz - segment.p_filesz % struct.calcsize(layout)
-            for tag, value in struct.iter_unpack(layout, self._read(segment.p_offset, size)):
+        layout = self._order + ("QQ" if self._elf.bits == 64 else "II")
+        for segment in [] if self._is_debug_only else self._segments_of(_PT_DYNAMIC):
+            size = segment.size - segment.size % struct.calcsize(layout)
+            for tag, value in struct.iter_unpack(layout, self._elf.read(segment.offset, size)):
                 if tag == _DT_NULL:
                     return
                 yield tag, value
@@ -196,20 +178,20 @@ class _Reader:
         if not offsets:
             return ()
         address = dict(tags)[_DT_STRTAB]
-        for load in self._segments_of("PT_LOAD"):
-            if load.p_vaddr <= address < load.p_vaddr + load.p_filesz:
-                table = address - load.p_vaddr + load.p_offset
-                return tuple(self._text(table + offset) for offset in offsets)
-        raise ELFError("its string table is missing")
+        for load in self._segments_of(_PT_LOAD):
+            if load.address <= address < load.address + load.size:
+                table = address - load.address + load.offset
+                return tuple(self._elf.text(table + offset) for offset in offsets)
+        raise ValueError("its string table is missing")
 
     def _notes(self) -> Iterator[tuple[tuple[bytes, int], bytes]]:
         areas = [
-            (section.sh_offset, section.sh_size, section.sh_addralign)
+            (section.offset, section.size, section.alignment)
             for section in self._sections.values()
-            if section.sh_type == "SHT_NOTE"
-        ] or [(note.p_offset, note.p_filesz, note.p_align) for note in self._segments_of("PT_NOTE")]
+            if section.kind == _SHT_NOTE
+        ] or [(note.offset, note.size, note.alignment) for note in self._segments_of(_PT_NOTE)]
         for offset, size, alignment in areas:
-            data, step, at = self._read(offset, size), 8 if alignment == 8 else 4, 0
+            data, step, at = self._elf.read(offset, size), 8 if alignment == 8 else 4, 0
             while at + 12 <= len(data):
                 name_size, value_size, kind = struct.unpack_from(f"{self._order}III", data, at)
                 name = data[at + 12 : at + 12 + name_size].rstrip(b"\0")

@@ -3,11 +3,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farm.errors import InputError
 from farm.native.elf import read_elf, read_exported_code
+from farm.native.elf_headers import ElfHeaders
 from farm.native.libraries import find_libraries
 
 ANDROID_NOTE = r"""
@@ -119,3 +121,29 @@ def test_needed_libraries_are_followed(tmp_path):
 def test_the_hosts_own_libraries_are_never_taken():
     needed = find_libraries([Path("/usr/bin/apt-get")], [], None)
     assert "libstdc++.so.6" in needed.left_to_device
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("width", ["-m64", "-m32"])
+def test_the_headers_are_those_that_pyelftools_reads(tmp_path, width):
+    path = build(tmp_path / "libw.so", width, "-g", source=ANDROID_NOTE)
+    with path.open("rb") as stream:
+        ours, theirs = ElfHeaders(stream), ELFFile(stream)
+        assert (ours.bits, len(ours.segments)) == (theirs.elfclass, theirs.num_segments())
+        assert [segment[1:] for segment in ours.segments] == [
+            tuple(segment[f"p_{key}"] for key in ("flags", "offset", "vaddr", "filesz", "align"))
+            for segment in theirs.iter_segments()
+        ]
+        assert {name: section[2:] for name, section in ours.sections.items()} == {
+            one.name: tuple(one[f"sh_{key}"] for key in ("offset", "size", "link", "addralign"))
+            for one in theirs.iter_sections()
+        }
+    facts = read_elf(path)
+    assert (facts.soname, facts.android_api, facts.has_debug_info) == ("libw.so", 24, True)
+
+
+def test_a_file_that_was_built_again_is_read_again(tmp_path):
+    (tmp_path / "f").write_bytes(header(183, 64))
+    assert read_elf(tmp_path / "f").abi == "arm64-v8a"
+    (tmp_path / "f").write_bytes(header(40, 32))
+    assert read_elf(tmp_path / "f").abi == "armeabi-v7a"
