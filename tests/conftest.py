@@ -77,7 +77,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("lab"):
+    if item.get_closest_marker("lab") and not item.get_closest_marker("hardware"):
         require_lab(item.config)
 
 

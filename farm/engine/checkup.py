@@ -1,7 +1,7 @@
 """`farm doctor`: checks the host, and proves on each device that crashes can be collected."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -20,6 +20,7 @@ from farm.job.job import Job
 from farm.native.ndk import find_llvm_tool, find_ndk, ndk_stack_in
 from farm.runners.probe.opencl import opencl_arguments, read_opencl, why_no_opencl
 from farm.runners.probe.program import bare_program
+from farm.text import Say
 
 _LITTLE_SPACE = 500_000_000
 _FAULT_COUNTER = "/sys/class/kgsl/kgsl-3d0/snapshot/faultcount"
@@ -60,7 +61,7 @@ def check_host(ndk_option: Path | None) -> Iterator[Check]:
         yield Check("symbolizer", "warning", finding, _GET_NDK)
 
 
-def check_device(found: Found, ndk: Path | None, say: Callable[[str], None]) -> DeviceCheckup:
+def check_device(found: Found, ndk: Path | None, say: Say) -> DeviceCheckup:
     device = found.device
     if found.state is not State.READY:
         unready = Check("state", "failed", f"The device is {found.state}.", found.remedy)

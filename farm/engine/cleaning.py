@@ -1,12 +1,12 @@
 """`farm clean`: frees what `farm` stored on a device."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from farm.devices.layout import INCOMING, LEASES, ROOT, RUNS, STORE
 from farm.devices.shelf import Found, State
 from farm.engine.errand import visiting
 from farm.errors import LabError
+from farm.text import Say
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Cleaned:
     problem: str | None = None
 
 
-def clean_device(found: Found, say: Callable[[str], None]) -> Cleaned:
+def clean_device(found: Found, say: Say) -> Cleaned:
     name, link = found.device.name, found.link
     if found.state is not State.READY:
         return Cleaned(name, 0, f"The device is {found.state}. {found.remedy}")

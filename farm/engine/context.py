@@ -17,6 +17,7 @@ from farm.results.run_folder import RunFolder
 from farm.runners.catalog import prepare_runner
 from farm.runners.contract import Runner
 from farm.runners.variant import Variant
+from farm.text import Say
 
 if TYPE_CHECKING:
     from farm.crash.symbolize import Symbolizer
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Preparation:
     """The host's share of the work. It finds bad input before any device or folder is touched."""
 
-    def __init__(self, job: Job, say: Callable[[str], None]) -> None:
+    def __init__(self, job: Job, say: Say) -> None:
         check_job(job)
         self._say = say
         self.job = job

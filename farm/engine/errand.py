@@ -3,7 +3,7 @@
 import secrets
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from farm.engine.watch import Hooks
 from farm.errors import LabError
 from farm.job.job import Job
 from farm.runners.contract import Command, Objection, Phase, Reader
+from farm.text import Say
 
 _BRIEF = Job(variants=(), timeout=30, reconnect=10, lease_wait=0)
 
@@ -40,7 +41,7 @@ class _Transcript(Reader):
 
 
 @contextmanager
-def visiting(link: Link, say: Callable[[str], None]) -> Iterator[Station]:
+def visiting(link: Link, say: Say) -> Iterator[Station]:
     """Holds the device. Raises `LabError` at once when someone else does."""
     station = Station(link, secrets.token_hex(6), _BRIEF, threading.Event(), say)
     try:

@@ -9,6 +9,7 @@ from farm.adb.link import Link
 from farm.devices.health import Health, read_health
 from farm.errors import LabError, LinkError
 from farm.job.job import Job
+from farm.text import Say
 
 _READING_PERIOD = 5.0
 _WAITING_PERIOD = 1.0
@@ -48,7 +49,7 @@ class Gate:
                 return True
         return False
 
-    def pass_through(self, say: Callable[[str], None], pause: Callable[[float], None]) -> None:
+    def pass_through(self, say: Say, pause: Callable[[float], None]) -> None:
         if not self.is_shut and time.monotonic() - self._read_at < _READING_PERIOD:
             return
         began = time.monotonic()

@@ -22,6 +22,7 @@ def tidy_up(context: Context, link: Link, device: str) -> None:
     written = link.shell(f"find {run}/work -type f -print0").text.split("\0")
     kept = link.shell(f"find {run}/work -type f {small} -print0").text if any(written) else ""
     wanted = set(kept.split("\0")[:_MOST_FILES])
+    has_all = True
     for variant in context.prepared.runners:
         work = work_folder(context.id, variant)
         into = context.folder.path / context.folder.evidence(device, variant, "files")
@@ -33,8 +34,9 @@ def tidy_up(context: Context, link: Link, device: str) -> None:
             limit = f"{_MOST_FILES:,} files of under {_LARGEST_MB} MB"
             text = f"{variant} wrote more than farm fetches ({limit}). It is in {work}."
             context.emit(Note(text, device))
-            return
-    link.shell(f"rm -rf {run}")
+            has_all = False
+    if has_all:
+        link.shell(f"rm -rf {run}")
 
 
 def _pull(link: Link, path: str, destination: Path) -> None:

@@ -1,7 +1,7 @@
 """Which devices a run uses. Emulators and tunnels last as long as the lineup."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ from farm.devices.identity import Device
 from farm.devices.selectors import default_selector, is_named, select
 from farm.devices.shelf import Found, Shelf, State, open_shelf
 from farm.job.job import Job
+from farm.text import Say
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Lineup:
 @contextmanager
 def line_up(
     job: Job,
-    say: Callable[[str], None],
+    say: Say,
     stop: threading.Event,
     earlier: Sequence[Device] = (),
     look_for_more: bool = True,

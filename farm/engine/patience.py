@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from farm.adb.link import Link
 from farm.errors import LabError, LinkError, StorageFullError
+from farm.text import Say
 
 Result = TypeVar("Result")
 _ATTEMPTS = 8
@@ -24,9 +25,7 @@ class DeviceLostError(LabError):
 
 
 class Patience:
-    def __init__(
-        self, link: Link, budget: float, stop: threading.Event, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, link: Link, budget: float, stop: threading.Event, say: Say) -> None:
         self._link = link
         self._budget = budget
         self._stop = stop

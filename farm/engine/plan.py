@@ -1,7 +1,7 @@
 """`--dry-run`: what a job would push and run on each device. It changes nothing there."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from farm.engine.payload import Payload
 from farm.engine.preflight import preflight
 from farm.errors import LabError
 from farm.job.job import Job
+from farm.text import Say
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,7 @@ class Step:
     commands: tuple[DeviceCommand, ...] = ()  # one for each data set
 
 
-def plan_job(job: Job, say: Callable[[str], None]) -> list[Step]:
+def plan_job(job: Job, say: Say) -> list[Step]:
     prepared = Preparation(job, say)
     for text in dict.fromkeys(prepared.notes):
         say(text)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from farm.adb.link import Link
 from farm.devices.layout import INCOMING, STORE
 from farm.runners.contract import UnfitError
+from farm.text import megabytes
 
 _RESERVE = 16_000_000  # for the launches' output and evidence
 _KEY = "[0-9a-f]{20}"
@@ -38,8 +39,8 @@ def make_room(link: Link, size: int, in_use: Collection[str]) -> None:
             free += sizes.get(key, 0)
     if free < size + _RESERVE:
         raise UnfitError(
-            f"It needs {(size + _RESERVE) / 1e6:,.0f} MB in /data/local/tmp, and has "
-            f"{free / 1e6:,.0f} MB even without farm's old files.",
+            f"It needs {megabytes(size + _RESERVE)} in /data/local/tmp, and has "
+            f"{megabytes(free)} even without farm's old files.",
             "Free some space on the device.",
         )
     evict(link, evicted)

@@ -16,14 +16,13 @@ from farm.engine.watch import Hooks, Watch
 from farm.errors import LabError, StorageFullError
 from farm.job.job import Job
 from farm.runners.contract import UnfitError
+from farm.text import Say
 
 _SHORTEST_ABSENCE = 60.0
 
 
 class Station:
-    def __init__(
-        self, link: Link, run_id: str, job: Job, stop: threading.Event, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, link: Link, run_id: str, job: Job, stop: threading.Event, say: Say) -> None:
         self.link = link
         self.patience = Patience(link, job.reconnect, stop, say)
         self.lease = Lease(link, run_id, f"run {run_id}")

@@ -35,9 +35,8 @@ class Entry:
     @cached_property
     def key(self) -> str:
         content = [(name, digest.sha256) for name, digest in self.digests.items()]
-        return hashlib.sha256(ascii((content, sorted(self.links.items()))).encode()).hexdigest()[
-            :20
-        ]
+        description = ascii((content, sorted(self.links.items())))
+        return hashlib.sha256(description.encode()).hexdigest()[:20]
 
     @property
     def folder(self) -> str:

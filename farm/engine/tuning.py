@@ -1,6 +1,5 @@
 """The opt-in settings for steadier timings. Each lasts for one batch."""
 
-from collections.abc import Callable
 from shlex import quote
 
 from farm.adb.link import Link
@@ -8,10 +7,11 @@ from farm.devices.layout import UNDO
 from farm.devices.tuning import UNDO_FIXED_PERFORMANCE, big_core_mask, set_fixed_performance
 from farm.errors import StorageFullError
 from farm.job.job import Job
+from farm.text import Say
 
 
 class Tuning:
-    def __init__(self, link: Link, job: Job, say: Callable[[str], None]) -> None:
+    def __init__(self, link: Link, job: Job, say: Say) -> None:
         self._link = link
         self._say = say
         self._pin = job.pin_big_cores

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from farm.devices.lease import Lease
 from farm.engine.presence import has_died_here
 from farm.errors import LabError
+from farm.text import Say
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 1.0  # at random, since two claims at once both back off
 
 
-def await_lease(
-    lease: Lease, limit: float, say: Callable[[str], None], pause: Callable[[float], None]
-) -> None:
+def await_lease(lease: Lease, limit: float, say: Say, pause: Callable[[float], None]) -> None:
     deadline = time.monotonic() + limit
     dead: set[str] = set()
     announced = None

@@ -2,6 +2,7 @@
 
 import pytest
 
+from farm.adb.link import Link
 from farm.devices.layout import RUNS
 from farm.devices.lease import Lease
 from farm.engine.batch import Order, place_batch, remove_batch
@@ -55,6 +56,17 @@ def test_launches_go_on_with_no_host_and_are_read_once_afterwards(link):
     assert exits == ["0", "3"]
     remove_batch(link, batch)
     assert Follower(link, batch, news.extend).ask("poll") is BatchState.GONE
+
+
+def test_a_setsid_that_does_not_wait_as_on_android_11(link, monkeypatch):
+    start = Link.start
+    late = 'setsid() { (sleep 0.5; exec toybox setsid "$@") & }\n'
+    monkeypatch.setattr(Link, "start", lambda link, text, *more: start(link, late + text, *more))
+    news = bytearray()
+    follower = Follower(link, place(link, ["echo ran"]), news.extend)
+    wait_until(lambda: follower.ask("poll") is BatchState.OVER)
+    follower.close()
+    assert b"ran\n" in news
 
 
 def test_an_abandoned_batch_stops_by_itself(link):
