@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from farm.errors import InputError
-from farm.reports.wording import shortened
+from farm.reports.abridging import shortened
 from farm.results.problems import Problem, problems_of
 from farm.results.records import Launch, Results
 from farm.results.statistics import Rate

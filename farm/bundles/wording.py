@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 from farm.bundles.manifest import File, Manifest, Workload
 from farm.bundles.verdict import Verdict
 from farm.devices.identity import Device
-from farm.reports.wording import device_text, rate_text, shortened, size, some_of
+from farm.reports.abridging import shortened, some_of
+from farm.reports.wording import device_text, rate_text, size
 from farm.results.statistics import Rate
 from farm.text import plural
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm.cli.options import RunArgument
 from farm.cli.output import JsonFlag, tell
 from farm.text import log_safe
 
@@ -18,7 +19,7 @@ _PRIVACY = (
 
 
 def bundle(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    run: RunArgument,
     signature: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="Part of the signature. Default: the most frequent."),

@@ -1,4 +1,4 @@
-"""`farm cases`: write a test-case folder for a model."""
+"""`farm cases`"""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from farm.cli.output import JsonFlag, print_json, tell
+from farm.errors import InputError
 from farm.text import plural, printable
 
 
@@ -22,12 +23,14 @@ def cases(
         list[Path] | None,
         typer.Option(metavar="PATH", help="Your own: .npz, .npy, .pb or a folder. Repeatable."),
     ] = None,
-    as_json: JsonFlag = False,
+    json: JsonFlag = False,
 ) -> None:
     """Write a folder with the model and valid inputs, ready for onnxruntime_perf_test."""
     from farm.models.cases import parse_dims, prepare_cases
     from farm.models.export import export_cases
 
+    if not 0 <= seed < 2**64:  # or `farm run` could not repeat it
+        raise InputError(f"--seed cannot be {seed}.", "Give 0 or more, below 2^64.")
     made = prepare_cases(
         model, seed=seed, dims=parse_dims(dim or ()), inputs=inputs or (), count=data_sets
     )
@@ -35,7 +38,7 @@ def cases(
     if made.has_sequence_output or made.has_no_inputs:
         reason = "no inputs" if made.has_no_inputs else "a sequence or map output"
         notes.append(f"onnxruntime_perf_test itself crashes on a model with {reason}, like this.")
-    if as_json:
+    if json:
         print_json(
             out=str(out),
             model=made.model_name,

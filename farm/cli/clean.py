@@ -2,14 +2,14 @@
 
 import typer
 
-from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
+from farm.cli.options import ProfilesOption, SelectorsOption, ServersOption, selector_of
 from farm.cli.output import JsonFlag, note, print_json
 from farm.errors import ExitCode
 from farm.text import printable
 
 
 def clean(
-    selector: SelectorOption = None,
+    selectors: SelectorsOption = None,
     servers: ServersOption = None,
     profiles: ProfilesOption = None,
     json: JsonFlag = False,
@@ -22,7 +22,7 @@ def clean(
     from farm.reports.wording import size
 
     with open_shelf(servers or (), profiles or ()) as shelf:
-        chosen = select(selector or default_selector(), shelf)
+        chosen = select(selector_of(selectors) or default_selector(), shelf)
         cleaned = at_once(lambda found: clean_device(found, note), chosen)
     for server in shelf.unreachable:
         note(f"warning: {server.problem}")

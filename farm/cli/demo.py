@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from farm.cli.lab import require_linux
 from farm.cli.output import note
-from farm.errors import ExitCode, LabError
+from farm.errors import ExitCode, InputError
 
 if TYPE_CHECKING:
     from farm.results.records import Results
@@ -28,8 +29,7 @@ def demo(
     in_lab: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """See farm at work on virtual devices: one model passes, another crashes on purpose."""
-    if sys.platform != "linux":
-        raise LabError("The demo needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")
+    require_linux()
     from farm.cli.verbose import is_verbose
     from farm.lab.launcher import run_in_lab
     from farm.lab.workloads import ensure_crash_op
@@ -53,8 +53,12 @@ def _show(models: Path, crash_op: Path, out: Path) -> ExitCode:
     from farm.lab.workloads import write_crash_model, write_passing_model
     from farm.runners.variant import Variant
 
-    write_passing_model(models / "passes.onnx")
-    write_crash_model(models / "crashes.onnx")
+    try:
+        write_passing_model(models / "passes.onnx")
+        write_crash_model(models / "crashes.onnx")
+    except OSError as error:
+        problem = f"Cannot write to {out}: {error.strerror}."
+        raise InputError(problem, "Choose another place with --out.") from None
     passing = Variant(
         name="passes/cpu",
         model=models / "passes.onnx",

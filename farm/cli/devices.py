@@ -3,39 +3,20 @@
 import dataclasses
 from collections.abc import Sequence
 from operator import attrgetter
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from farm.cli.options import ProfilesOption, SelectorsOption, ServersOption, selector_of
 from farm.cli.output import JsonFlag, console, note, print_json
 from farm.errors import ExitCode, LabError
 
 if TYPE_CHECKING:
     from farm.devices.shelf import Found
 
-SelectorOption = Annotated[
-    str | None,
-    typer.Option(
-        "--devices",
-        metavar="SELECTOR",
-        help="Serials, profiles, emulator or physical, and conditions such as 'gpu=Adreno 5*'.",
-    ),
-]
-ServersOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--server", metavar="ADDRESS", help="HOST:PORT, ssh://USER@HOST or local. Repeatable."
-    ),
-]
-ProfilesOption = Annotated[
-    list[Path] | None,
-    typer.Option("--profiles", metavar="DIR", help="Your own device profiles. Repeatable."),
-]
-
 
 def devices(
-    selector: SelectorOption = None,
+    selectors: SelectorsOption = None,
     servers: ServersOption = None,
     profiles: ProfilesOption = None,
     json: JsonFlag = False,
@@ -46,7 +27,8 @@ def devices(
     from farm.devices.shelf import NO_DEVICES_REMEDY, open_shelf
 
     with open_shelf(servers or (), profiles or ()) as shelf:
-        listed = shelf.found if selector is None else select(selector, shelf)
+        selector = selector_of(selectors)
+        listed = select(selector, shelf) if selector else shelf.found
         holders = at_once(_holder, listed)
     if json:
         print_json(devices=list(map(_entry, listed, holders)), unreachable=shelf.unreachable)

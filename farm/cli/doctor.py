@@ -1,12 +1,11 @@
 """`farm doctor`"""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
+from farm.cli.options import NdkOption, ProfilesOption, SelectorsOption, ServersOption, selector_of
 from farm.cli.output import JsonFlag, console, note, print_json
 from farm.errors import ExitCode, LabError
 
@@ -18,10 +17,10 @@ _NARROW = 60
 
 
 def doctor(
-    selector: SelectorOption = None,
+    selectors: SelectorsOption = None,
     servers: ServersOption = None,
     profiles: ProfilesOption = None,
-    ndk: Annotated[Path | None, typer.Option(metavar="DIR", help="The NDK to check.")] = None,
+    ndk: NdkOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Check this host and each device, and prove with a test crash that crashes come back."""
@@ -35,7 +34,7 @@ def doctor(
     with open_shelf(servers or (), profiles or ()) as shelf:
         host += [Check("server", "failed", one.problem, one.remedy) for one in shelf.unreachable]
         try:
-            chosen = select(selector or default_selector(), shelf)
+            chosen = select(selector_of(selectors) or default_selector(), shelf)
             devices = at_once(lambda found: check_device(found, ndk, note), chosen)
         except LabError as error:
             if shelf.found or not shelf.unreachable:

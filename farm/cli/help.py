@@ -1,15 +1,23 @@
 """The layout of every command's --help."""
 
+import shutil
 from typing import Any
 
-from typer.core import TyperCommand
+from farm.cli.strict import StrictCommand
+
+_NARROW = 70
 
 
-class Command(TyperCommand):
+class Command(StrictCommand):
     """Typer would show Python's types beside the arguments, and braces around them."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *(each.metavar for each in self._arguments())]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        # Typer lays out 50 columns even in a terminal that has fewer.
+        formatter.width = min(formatter.width, max(shutil.get_terminal_size().columns - 1, 30))
+        super().format_help(ctx, formatter)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         """The arguments, the command's own options, and then a section for each group."""
@@ -22,7 +30,7 @@ class Command(TyperCommand):
         for title, records in sections.items():
             if records:
                 with formatter.section(title):
-                    formatter.write_dl(records)
+                    formatter.write_dl(records, col_max=2 if formatter.width < _NARROW else 30)
 
     def shown_flag(self, flag: str) -> str:
         return flag

@@ -38,7 +38,8 @@ def init(
             f"{path} already exists.", "Edit it, or replace it with --force."
         ) from None
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        problem = f"Cannot write {path}: {error.strerror}."
+        raise InputError(problem, "Name a folder that exists and that you can write to.") from None
     target = [] if path == Path("farm.yaml") else [str(path)]
     note(f"Wrote {path}" + (f", with {plural(len(models), 'model')}." if models else "."))
     first = "Choose what runs them" if models else "Name your model and what runs it"

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from farm.cli.help import Command
-from farm.cli.job_options_request import Request
+from farm.cli.request import Request
 from farm.job.options import GROUPS, Option, Shape
 
 __all__ = ["JobCommand", "Request", "with_job_options"]

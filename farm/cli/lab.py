@@ -23,7 +23,7 @@ def exec_(
     count: Annotated[int, typer.Option(metavar="N", help="How many devices.")] = 4,
 ) -> None:
     """Run COMMAND with virtual devices, adb and $FARM_PERF_TEST, and no other network."""
-    _require_linux()
+    require_linux()
     from farm.lab.launcher import run_in_lab
 
     raise typer.Exit(run_in_lab(command, count, note))
@@ -49,7 +49,7 @@ def fault(
     KIND is unplug (5 s), freeze (30 s), reboot (4 s), adbd-restart, low-memory, or one of hot,
     low-battery and disk-full, which last until they are ended.
     """
-    _require_linux()
+    require_linux()
     from farm.job.values import parse_time
     from farm.lab.control import end_fault, inject_fault
 
@@ -71,6 +71,6 @@ def fault(
         note(f"Killed process {killed}." if killed else "No process had raised its oom_score_adj.")
 
 
-def _require_linux() -> None:
+def require_linux() -> None:
     if sys.platform != "linux":
         raise LabError("The lab needs Debian 12 or 13 on x86-64.", "Use a phone or an emulator.")

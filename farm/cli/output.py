@@ -26,7 +26,8 @@ def console(*, stderr: bool = False) -> "Console":
 
 def note(message: str) -> None:
     """Progress and warnings go to stderr, which leaves stdout to the result."""
-    print(printable(message), file=sys.stderr, flush=True)
+    # One write with its newline, or the lines of two devices' threads could run together.
+    print(f"{printable(message)}\n", end="", file=sys.stderr, flush=True)
 
 
 def tell(message: str) -> None:

@@ -11,9 +11,8 @@ import typer
 
 from farm.cli.hunting import BudgetOption, hunting
 from farm.cli.job_options import JobCommand, Request, with_job_options
-from farm.cli.output import JsonFlag, console, note, print_json
+from farm.cli.output import JsonFlag, console, note, print_json, tell
 from farm.errors import ExitCode, InputError
-from farm.text import log_safe
 
 if TYPE_CHECKING:
     from farm.results.records import Results
@@ -49,7 +48,7 @@ def reduce(
 
     check_reducible(job)
     with hunting("reduce", job, out / "run", limits, request.delivery) as trials:
-        reduction = reduce_model(trials, job, out, signature, lambda text: note(log_safe(text)))
+        reduction = reduce_model(trials, job, out, signature, tell)
     results, evidence = trials.run.results, trials.run.folder.path
     deliver(results, trials.run.folder, request.delivery, note)
     if reduction.model:

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farm.cli.devices import ProfilesOption, SelectorOption, ServersOption
+from farm.cli.options import (
+    NdkOption,
+    ProfilesOption,
+    SelectorsOption,
+    ServersOption,
+    SymbolsOption,
+    selector_of,
+)
 from farm.cli.output import JsonFlag, note, tell
 from farm.errors import InputError
 from farm.text import log_safe, plural
@@ -19,7 +26,7 @@ if TYPE_CHECKING:
 
 def replay(
     bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="A file from `farm bundle`.")],
-    selector: SelectorOption = None,
+    selectors: SelectorsOption = None,
     model: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="The model, if it was left out. Repeatable."),
@@ -42,11 +49,8 @@ def replay(
             help="The most on each device. Default: enough for the recorded rate.",
         ),
     ] = None,
-    symbols: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH", help="Unstripped files, or a folder of them. Repeatable."),
-    ] = None,
-    ndk: Annotated[Path | None, typer.Option(metavar="DIR", help="The NDK to use.")] = None,
+    symbols: SymbolsOption = None,
+    ndk: NdkOption = None,
     servers: ServersOption = None,
     profiles: ProfilesOption = None,
     max_size: Annotated[
@@ -77,7 +81,7 @@ def replay(
         folder = unpack(archive, manifest, supply(manifest, model or (), binary or (), ort, note))
     job = replace(
         job_of(manifest.workload, folder, tell),
-        devices=selector,
+        devices=selector_of(selectors),
         source_lines=False,  # its debug information could name any file of this host
         launches=launches or manifest.launches_to_try,
         servers=tuple(servers or ()),

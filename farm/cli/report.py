@@ -1,38 +1,36 @@
 """`farm report`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from farm.cli.options import NdkOption, RunArgument, SymbolsOption
 from farm.cli.output import JsonFlag, console, note
+from farm.errors import InputError
 
 
 def report(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
-    symbols: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="PATH",
-            help="Symbolize again with these unstripped files or folders. Repeatable.",
-        ),
-    ] = None,
-    ndk: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The NDK to symbolize with.")
-    ] = None,
+    run: RunArgument,
+    symbols: SymbolsOption = None,
+    ndk: NdkOption = None,
     csv: Annotated[bool, typer.Option("--csv", help="Also write launches.csv.")] = False,
     webhook: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar="FARM_WEBHOOK", help="Post the verdict here."),
+        typer.Option(metavar="URL", help="Post the verdict here. Default: $FARM_WEBHOOK."),
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Rebuild a run's reports from its journal. The exit code is the run's."""
+    """Rebuild a run's reports from its journal. The exit code is the run's.
+
+    With --symbols, the crashes are symbolized again.
+    """
     from farm.reports.delivery import Delivery, deliver
     from farm.reports.files import write_reports
     from farm.results.documents import results_fields, to_json
     from farm.results.run_folder import RunFolder
 
+    if ndk and not symbols:
+        raise InputError("--ndk does nothing without --symbols.", "Add that, or leave it out.")
     folder = RunFolder.open(run)
     if symbols:
         from farm.engine.presence import being_present
@@ -41,7 +39,7 @@ def report(
         with being_present(folder.read_facts().id):  # the journal takes one writer at a time
             folder = RunFolder.open(run)
             add_symbols(folder, symbols, ndk, note)
-    results, delivery = folder.results(), Delivery(csv=csv, webhook=webhook)
+    results, delivery = folder.results(), Delivery.asked(csv, webhook)
     folder.write_results(results)
     write_reports(results, folder, delivery)
     if json:

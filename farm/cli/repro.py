@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import typer
 
-from farm.cli.answers import ConfidenceOption, LikeOption, Search
 from farm.cli.hunting import BudgetOption
 from farm.cli.job_options import JobCommand, Request, with_job_options
 from farm.cli.output import JsonFlag, tell
+from farm.cli.search import ConfidenceOption, LikeOption, Search
 from farm.errors import InputError
 
 COMMAND_CLASS = JobCommand

@@ -40,6 +40,8 @@ def guard_streams() -> None:
     sys.stdin = sys.stdin or open(os.devnull)  # noqa: PTH123, SIM115
     sys.stdout = _guarded(sys.stdout)
     sys.stderr = _guarded(sys.stderr)
+    # Python asks this one for the terminal's width, and the stream that it was is detached now.
+    vars(sys)["__stdout__"] = sys.stdout
 
 
 def _guarded(stream: TextIO | None) -> TextIO:

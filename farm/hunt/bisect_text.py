@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from farm.hunt.bisect_records import Bisection, BuildRecord, Candidate
+from farm.reports.abridging import shortened, some_of
 from farm.reports.tables import print_table, print_wrapped
-from farm.reports.wording import rate_text, shortened, some_of
+from farm.reports.wording import rate_text
 from farm.results.statistics import Rate
 from farm.text import plural
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.console import Console
 
 from farm.hunt.repro_records import Baseline, Experiment, Reproduction
+from farm.reports.abridging import shortened, some_of
 from farm.reports.tables import plain, print_table, print_wrapped
-from farm.reports.wording import contrast_text, rate_text, shortened, some_of
+from farm.reports.wording import contrast_text, rate_text
 from farm.results.statistics import Rate
 from farm.text import plural
 

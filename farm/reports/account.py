@@ -9,6 +9,7 @@ from statistics import median
 
 from farm.crash.records import Diagnosis
 from farm.errors import ExitCode
+from farm.reports.abridging import shortened, some_of
 from farm.reports.stacks import first_own_line
 from farm.reports.wording import (
     contrast_text,
@@ -16,8 +17,6 @@ from farm.reports.wording import (
     interval_text,
     moments,
     near_path,
-    shortened,
-    some_of,
     verdict,
 )
 from farm.results.analysis import Analysis
@@ -67,6 +66,12 @@ class Finding:
         rate = self.problem.rate(self.run.cells)
         counts = f"{rate.failures:,} of {plural(rate.launches, 'launch')}"
         return f"{counts}: {interval_text(rate, '95% interval ')}" if rate.launches > 1 else counts
+
+    @property
+    def spares_launches(self) -> bool:
+        """Whether the run has launches that `how_often` does not count."""
+        cells = self.run.cells
+        return self.problem.rate(cells).launches < sum(one.rate.launches for one in cells.values())
 
     @property
     def where(self) -> str:
@@ -221,14 +226,19 @@ class Account(Analysis):
 
 
 def diagnosis_facts(diagnosis: Diagnosis) -> list[tuple[str, str]]:
-    basis = ", ".join(filter(None, (f"rule {diagnosis.rule}", diagnosis.confidence)))
     facts = (
-        ("Cause", f"{diagnosis.cause} ({basis})"),
+        ("Cause", cause_text(diagnosis)),
         ("Because", shortened(diagnosis.evidence, 600)),
         ("Next step", diagnosis.next_step),
-        ("Source", diagnosis.source),
+        ("Reference", diagnosis.source),
     )
     return [(label, text) for label, text in facts if text]
+
+
+def cause_text(diagnosis: Diagnosis) -> str:
+    """The doubt comes first, so that a guess is not read as a fact."""
+    doubt = f"{diagnosis.confidence.capitalize()}: " if diagnosis.confidence else ""
+    return f"{doubt}{diagnosis.cause} (rule {diagnosis.rule})"
 
 
 def _where(launches: Sequence[Launch]) -> str:

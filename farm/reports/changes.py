@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from farm.errors import ExitCode
+from farm.reports.abridging import shortened
 from farm.reports.tables import plain, print_table, print_wrapped
-from farm.reports.wording import milliseconds, rate_text, shortened
+from farm.reports.wording import milliseconds, rate_text
 from farm.results.comparison import Change, Comparison, LatencyChange
 from farm.text import plural
 

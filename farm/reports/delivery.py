@@ -1,10 +1,12 @@
 """Where a run's verdict goes besides its folder. It is never stored: a webhook is a secret."""
 
 import os
-from collections.abc import Callable
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
+
+from farm.text import Say
 
 if TYPE_CHECKING:
     from farm.reports.account import Account
@@ -17,10 +19,13 @@ class Delivery:
     csv: bool = False
     webhook: str | None = field(default=None, repr=False)
 
+    @classmethod
+    def asked(cls, csv: bool | None, webhook: str | None) -> Self:
+        """As the options say, or else the environment."""
+        return cls(csv=bool(csv), webhook=webhook or os.environ.get("FARM_WEBHOOK") or None)
 
-def deliver(
-    results: "Results", folder: "RunFolder", delivery: Delivery, say: Callable[[str], None]
-) -> None:
+
+def deliver(results: "Results", folder: "RunFolder", delivery: Delivery, say: Say) -> None:
     """Tell GitHub Actions and the webhook. `say` prints a line on stderr. Nothing is raised."""
     from farm.reports.account import Account
 
@@ -36,13 +41,11 @@ def deliver(
         from farm.reports.webhook import post, verdict_document
 
         if trouble := post(delivery.webhook.strip(), verdict_document(account)):
-            say(
-                f"warning: The webhook was not delivered: {trouble}. "
-                f"Send it again with `farm report {folder.path} --webhook URL`."
-            )
+            again = shlex.join(["farm", "report", str(folder.path), "--webhook", "URL"])
+            say(f"warning: The webhook was not delivered: {trouble}. Send it again with `{again}`.")
 
 
-def _add_step_summary(account: "Account", path: Path, say: Callable[[str], None]) -> None:
+def _add_step_summary(account: "Account", path: Path, say: Say) -> None:
     from farm.reports.markdown import summary_markdown
 
     try:

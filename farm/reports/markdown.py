@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from farm.reports.abridging import shortened
 from farm.reports.account import Account, Finding, diagnosis_facts
 from farm.reports.grid import grid_sections
 from farm.reports.stacks import crash_text
-from farm.reports.wording import cell_text, interval_text, milliseconds, shortened
+from farm.reports.wording import cell_text, interval_text, milliseconds
 from farm.text import plural, printable
 
 _FINDINGS_SHOWN = 8
 _FRAMES_SHOWN = 20
 _MOST_DEVICES = 16
 _MOST_ROWS = 100
-_QUOTED = ("Code", "Because", "Source", "Details")
+_QUOTED = ("Code", "Because", "Reference", "Details")
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/(?=/)|(?<=www)\.")
 # In an issue, these would notify a stranger or link to another issue.
 _MENTION = re.compile(r"@(?=\w)|#(?=\d)")

@@ -13,6 +13,7 @@ from farm.crash.frames import library_name
 from farm.crash.names import demangled
 from farm.paths import shipped_folder
 from farm.reports import charts, stacks, wording
+from farm.reports.abridging import shortened
 from farm.reports.account import Account, diagnosis_facts
 from farm.reports.grid import urgency
 from farm.reports.snippets import snippet_of
@@ -22,9 +23,15 @@ from farm.text import plural, printable
 
 _MOST_CHARTED_VARIANTS = 12
 _MOST_LINKS = 8
+_EVIDENCE = {
+    "output.txt": "what the program printed",
+    "logcat.txt": "the device's whole log",
+    "logcat-own.txt": "the program's log",
+    **dict.fromkeys(("tombstone.txt", "logcat-crash.txt", "dropbox.txt"), "the crash report"),
+}
 _HELPERS = (
     *(wording.cell_state, wording.cell_text, wording.device_text, wording.interval_text),
-    *(wording.milliseconds, wording.moment, wording.shortened),
+    *(wording.milliseconds, wording.moment, shortened),
     *(stacks.crash_heading, stacks.folded_rows, stacks.is_own, stacks.stack_text),
     *(charts.charts_of, charts.colour_of, snippet_of, library_name, demangled, plural),
     diagnosis_facts,
@@ -43,6 +50,7 @@ def report_html(account: Account, folder: Path) -> str:
         "plot": charts,
         "rate_scale": max((cell.rate.bounds[1] for cell in cells if cell.failures), default=0),
         "links": partial(_evidence_links, folder),
+        "evidence_texts": _EVIDENCE,
         "problem_of": {
             key: number
             for number, problem in reversed(list(enumerate(account.problems, 1)))

@@ -10,7 +10,7 @@ from farm.crash.names import short_name
 from farm.crash.records import Crash, Frame, SourceLine
 from farm.crash.render import stack_lines
 from farm.crash.signature import signature_rules
-from farm.reports.wording import shortened
+from farm.reports.abridging import shortened
 from farm.text import plural
 
 _SHORTEST_FOLD = 3
@@ -47,8 +47,9 @@ def folded_rows(frames: Sequence[Frame]) -> list[Row]:
 def stack_text(frames: Sequence[Frame], most: int, *, brief: bool = False) -> list[str]:
     """`brief` leaves out parameters and folders."""
     rows = folded_rows(frames)
-    # Frames deep in a stripped runtime must not crowd out the first ones with source lines.
-    located = next((at for at, row in enumerate(rows) if located_source(row.frame)), 0)
+    # Frames deep in a runtime must not crowd out the first ones of the user's own code.
+    with_lines = [at for at, row in enumerate(rows) if located_source(row.frame)] or [0]
+    located = next((at for at in with_lines if is_own(rows[at].frame)), with_lines[0])
     shown = max(most, min(located + 3, 3 * most))
     lines = []
     for row in rows[:shown]:

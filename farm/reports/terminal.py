@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.text import Text
 
 from farm.errors import ExitCode
-from farm.reports.account import Account, Finding, diagnosis_facts
+from farm.reports.abridging import shortened
+from farm.reports.account import Account, Finding, cause_text, diagnosis_facts
 from farm.reports.grid import Row, grid_sections
 from farm.reports.stacks import crash_text
 from farm.reports.tables import plain, print_wrapped
-from farm.reports.wording import cell_state, cell_text, interval_text, milliseconds, shortened, size
+from farm.reports.wording import cell_state, cell_text, interval_text, milliseconds, size
 from farm.results.records import Results
 from farm.text import plural
 
@@ -22,6 +23,7 @@ _FINDINGS_IN_FULL = 4
 _FINDINGS_SHOWN = 16
 _DIAGNOSES_SHOWN = 3
 _DRIVER_LINES_SHOWN = 4
+_SHORTEST_LABEL = 16
 _LOG_PREFIX = re.compile(r"^\d\d-\d\d [\d:.]+ +\d+ +\d+ ")
 _COLOURS = {"bad": "red", "warn": "yellow", "good": "green", "idle": "dim"}
 _RATE = "failure rate (95%)"
@@ -71,7 +73,7 @@ def _print_finding(console: Console, finding: Finding, folder: Path, in_full: bo
     if launch.crash:
         _print_crash(console, crash_text(launch.crash, _FRAMES_SHOWN, brief=True))
     advice = diagnosis_facts(diagnoses[0]) if diagnoses else [("Next step", finding.next_step)]
-    others = [("Also", f"{one.cause} (rule {one.rule})") for one in diagnoses[1:_DIAGNOSES_SHOWN]]
+    others = [("Also", cause_text(one)) for one in diagnoses[1:_DIAGNOSES_SHOWN]]
     _print_facts(console, advice + others)
     evidence = launch.evidence and str(folder / launch.evidence)
     for label, text in (("Evidence", evidence), ("Reproduce", finding.command)):
@@ -104,7 +106,7 @@ def _print_grid(console: Console, account: Account) -> None:
         for section in grid_sections(account)
     ]
     rows = [row for _, its in sections for row in its]
-    widths = _fitted_widths(rows, console.width)
+    widths = _fitted_widths(rows, console.width, console.is_terminal)
     console.print(_line({name: name for name in widths}, widths), style="bold", soft_wrap=True)
     for heading, its in sections:
         print_wrapped(console, heading, "bold")
@@ -126,7 +128,7 @@ def _columns(row: Row) -> dict[str, str]:
     }
 
 
-def _fitted_widths(rows: Sequence[dict[str, str]], room: int) -> dict[str, int]:
+def _fitted_widths(rows: Sequence[dict[str, str]], room: int, is_terminal: bool) -> dict[str, int]:
     widths = {
         name: max(len(name), *(cell_len(row[name]) for row in rows))
         for name in ("", "model", "outcome", _RATE, *_NUMBERS)
@@ -140,7 +142,9 @@ def _fitted_widths(rows: Sequence[dict[str, str]], room: int) -> dict[str, int]:
         if excess() > 0:
             widths.pop(name, None)
     if excess() > 0 and "" in widths:
-        widths[""] = max(widths[""] - excess(), 16)
+        widths[""] = max(widths[""] - excess(), min(widths[""], _SHORTEST_LABEL))
+    if excess() > 0 and is_terminal:  # the counts are left, and each problem gives its rate
+        widths.pop(_RATE, None)
     return widths
 
 

@@ -1,5 +1,6 @@
 """The account that `farm triage` prints."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -9,6 +10,8 @@ from rich.text import Text
 
 from farm.crash.records import Crash, Diagnosis, FatalSignal, Frame, Group
 from farm.crash.render import stack_lines
+from farm.reports.abridging import shortened, some_of
+from farm.reports.tables import print_wrapped
 from farm.text import plural, printable
 
 if TYPE_CHECKING:
@@ -20,13 +23,18 @@ _MEMORY_FRAMES = 8
 _MESSAGE_LINES = 8
 _LONGEST_LINE = 240
 _NAMED = 3
+_LEAD = re.compile(r" *(?:#\d+ )?")  # what the rest of a wrapped line hangs beside
 
 
 def print_triage(console: Console, triage: "Triage", *, full: bool = False) -> None:
     for text, style in _lines(triage, full):
         # A Windows console or a C locale cannot encode every character of a report.
         safe = printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-        if style and console.is_terminal:
+        if console.is_terminal and len(safe) > console.width:
+            lead = _LEAD.match(safe)
+            assert lead
+            print_wrapped(console, safe[lead.end() :], style, lead[0], style)
+        elif style and console.is_terminal:
             console.print(Text(safe, style), soft_wrap=True)
         else:  # Laying out thousands of plain lines would take longer than reading the crashes.
             console.file.write(f"{safe}\n")
@@ -65,7 +73,8 @@ def _summary(triage: "Triage") -> str:
 
 def _group(group: Group, crashes: Sequence[Crash], full: bool) -> Iterator[str]:
     crash = max(crashes, key=lambda one: (sum(bool(f.source) for f in one.frames), len(one.frames)))
-    yield f"{plural(group.count, 'crash')} in {_some([one.origin for one in crashes])}"
+    origins = some_of(filter(None, (one.origin for one in crashes)), _NAMED)
+    yield f"{plural(group.count, 'crash')} in {origins}"
     if who := ", ".join(filter(None, [_process(crash), crash.abi, crash.fingerprint])):
         yield who
     if crash.code or crash.fault_address:
@@ -103,9 +112,9 @@ def _signals(signals: Sequence[FatalSignal]) -> Iterator[_Line]:
 def _diagnoses(diagnoses: Sequence[Diagnosis]) -> Iterator[_Line]:
     for one in diagnoses:
         yield f"  {(one.confidence or 'possible').capitalize()} ({one.rule}): {one.cause}", "bold"
-        yield f"    Evidence: {one.evidence}", ""
-        yield f"    Next: {one.next_step}", ""
-        yield f"    Source: {one.source}", ""
+        yield f"    Because: {one.evidence}", ""
+        yield f"    Next step: {one.next_step}", ""
+        yield f"    Reference: {one.source}", ""
 
 
 def _signal(death: Crash | FatalSignal) -> str:
@@ -120,12 +129,5 @@ def _process(death: Crash | FatalSignal) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _some(names: Sequence[str | None]) -> str:
-    distinct = list(dict.fromkeys(filter(None, names)))
-    more = f" and {len(distinct) - _NAMED:,} more" if len(distinct) > _NAMED else ""
-    return ", ".join(distinct[:_NAMED]) + more
-
-
 def _shortened(line: str) -> str:
-    half = _LONGEST_LINE // 2
-    return line if len(line) <= _LONGEST_LINE else f"{line[:half]} ... {line[-half:]}"
+    return shortened(line, _LONGEST_LINE)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from farm.devices.identity import Device
+from farm.reports.abridging import some_of
 from farm.results.cells import Cell
 from farm.results.contrast import Contrast
 from farm.results.records import Launch, Results
@@ -151,22 +152,11 @@ def size(count: int) -> str:
     return megabytes(count) if count >= 100_000 else plural(count, "byte")
 
 
-def some_of(names: Iterable[str], most: int = 4) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
-    return ", ".join(distinct[:most]) + more
-
-
 def near_path(file: str) -> str:
     """Relative to the current folder, if it lies there."""
     with suppress(ValueError, OSError):
         return str(Path(file).relative_to(Path.cwd()))
     return file
-
-
-def shortened(text: str, longest: int) -> str:
-    half = (longest - 5) // 2
-    return text if len(text) <= longest else f"{text[:half]} ... {text[-half:]}"
 
 
 def _percent(share: float, rounding: Callable[[float], int]) -> str:

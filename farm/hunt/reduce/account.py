@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 
 from farm.hunt.reduce.records import Reduction
+from farm.reports.abridging import some_of
 from farm.reports.tables import plain, print_wrapped
-from farm.reports.wording import rate_text, some_of
+from farm.reports.wording import rate_text
 from farm.results.records import Results
 from farm.results.statistics import Rate
 from farm.text import plural

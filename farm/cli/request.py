@@ -46,7 +46,9 @@ class Request:
 
     @property
     def delivery(self) -> "Delivery":
-        return _delivery(self._setting("csv"), self._setting("webhook"))
+        from farm.reports.delivery import Delivery
+
+        return Delivery.asked(self._setting("csv"), self._setting("webhook"))
 
     @property
     def releases(self) -> tuple[Build, ...]:
@@ -60,12 +62,13 @@ class Request:
     def delivery_alone(self, flag: str) -> "Delivery":
         """For a `flag` that takes its job from elsewhere, and so must refuse any other."""
         from farm.job.layers import value_of
+        from farm.reports.delivery import Delivery
 
         given = [f"--{name}" for name in self.flags if name not in ("csv", "webhook")]
         if self.target or given:
             extra = self.target or given[0].replace("--args", "what follows --")
             raise InputError(f"{flag} keeps the job as it was.", f"Leave out {extra}.")
-        return _delivery(value_of(self._flags, "csv"), value_of(self._flags, "webhook"))
+        return Delivery.asked(value_of(self._flags, "csv"), value_of(self._flags, "webhook"))
 
     def _builds(self, name: str) -> tuple[Build, ...]:
         return tuple(
@@ -110,13 +113,18 @@ class Request:
             if self._names_job_file and "://" in self.target:
                 raise InputError("A job file cannot be a URL.", "Download it and read it first.")
             path = Path(os.path.expanduser(self.target))  # noqa: PTH111 (it never raises)
-            return read_job_file(path) if self._names_job_file else {}
+            if self._names_job_file:
+                return read_job_file(path)
+            _refuse_misnamed_job(path)
+            return {}
         if self.flags.get("runner") == "exec" and "binary" in self.flags:
             return {}  # that is a whole job
         if found := next(filter(Path.is_file, map(Path, JOB_FILES)), None):
             return read_job_file(found)
         if self.flags.get("runner", "perf_test") not in ("perf_test", "probe"):
             return {}  # the runner says what it lacks
+        for saved_by_notepad in filter(Path.is_file, (Path(f"{name}.txt") for name in JOB_FILES)):
+            _refuse_misnamed_job(saved_by_notepad)
         raise InputError(
             "No model was given, and there is no farm.yaml here.",
             "Name a model (farm run MODEL.onnx), run your own program (--runner exec --binary "
@@ -124,13 +132,15 @@ class Request:
         )
 
 
+def _refuse_misnamed_job(path: Path) -> None:
+    """It would be taken for a model, and reported as a corrupt one."""
+    if path.name.lower().endswith((".yaml.txt", ".yml.txt")):
+        raise InputError(f"{path} is not named like a job file.", "Take .txt off its name.")
+    for file in filter(os.path.isfile, (path / name for name in JOB_FILES)):
+        raise InputError(f"{path} is a folder.", f"Name its job file: {file}")
+
+
 def _as_typed(value: str | Source) -> str:
     if isinstance(value, str):
         return value
     return value.typed if value.path else "/".join(value.parts)
-
-
-def _delivery(csv: bool | None, webhook: str | None) -> "Delivery":
-    from farm.reports.delivery import Delivery
-
-    return Delivery(csv=bool(csv), webhook=webhook or os.environ.get("FARM_WEBHOOK") or None)
