@@ -1,33 +1,52 @@
-"""Every version of farm opens the run folder and the bundle that format 1 began with."""
+"""Every version of farm opens the files that format 1 began with."""
 
 import json
+import re
 import shutil
 import zipfile
+from contextlib import nullcontext
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import pytest
 
 from farm.bundles.archive import open_archive
+from farm.bundles.manifest import Manifest
 from farm.bundles.opening import read_manifest
 from farm.bundles.packing import pack
+from farm.crash.diagnose import Circumstances, diagnose
+from farm.crash.records import Group
+from farm.crash.rules import load_rules
+from farm.engine.batch import Batch
+from farm.errors import InputError
+from farm.job.loading import load_job
+from farm.results.contrast import Contrast
 from farm.results.documents import fields_of, to_json
+from farm.results.records import Launch, RunFacts
+from farm.results.run_folder import RunFolder
+from tests.bundles.making import members_of
 from tests.support import farm
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+DOCS = Path(__file__).parents[1] / "docs"
 MADE_IN = "/tmp/farm-fixture"
 OUTCOMES = ["crashed", "passed", "skipped"]
+ALL_OUTCOMES = {*OUTCOMES, "hung", "killed", "rebooted", "error", "fallback", "mismatch", "lost"}
+BUNDLES = ["bundle.zip", "shelf/error.zip", "shelf/no-binaries.zip", "shelf/report-only.zip"]
 
 
 @pytest.fixture
-def run(tmp_path):
-    return shutil.copytree(FIXTURES / "run", tmp_path / "run")
+def moved(tmp_path):
+    """Far from the files that the jobs named."""
+    return shutil.copytree(FIXTURES, tmp_path / "moved")
 
 
 @pytest.fixture
-def run_with_its_files(run):
-    facts = run / "run.json"
-    facts.write_text(facts.read_text().replace(MADE_IN, json.dumps(str(FIXTURES))[1:-1]))
-    return run
+def in_place(moved):
+    for facts in moved.rglob("run.json"):
+        facts.write_text(facts.read_text().replace(MADE_IN, json.dumps(str(moved))[1:-1]))
+    return moved
 
 
 def as_stored(now, stored):
@@ -39,53 +58,144 @@ def as_stored(now, stored):
     return now
 
 
-def test_report_reads_every_field_of_the_run(run):
+def plain(record):
+    return json.loads(to_json(fields_of(record)))
+
+
+@pytest.mark.parametrize(
+    ("name", "outcomes"), [("run", set(OUTCOMES)), ("shelf/finished", ALL_OUTCOMES)]
+)
+def test_report_reads_every_field_of_the_run(moved, name, outcomes):
+    run = moved / name
     facts = json.loads((run / "run.json").read_text())
     journal = [json.loads(line) for line in (run / "launches.jsonl").read_text().splitlines()]
-    launches = {line["variant"]: line for line in journal if line.pop("format") == 1}
-    stored = facts | {"launches": [launches[each["name"]] for each in facts["job"]["variants"]]}
+    launches = {(one["device"], one["variant"]): one for one in journal if one.pop("format") == 1}
+    order = [(d["name"], v["name"]) for d in facts["devices"] for v in facts["job"]["variants"]]
+    stored = facts | {"launches": [launches[key] for key in order]}
     derived = json.loads((run / "results.json").read_text())
     done = farm("report", run, "--json")
-    assert (done.code, done.outcomes) == (1, OUTCOMES)
+    assert (done.code, set(done.outcomes)) == (1, outcomes)
     assert as_stored(done.json, stored) == stored
     assert derived.keys() <= done.json.keys()
-    for name in ("report.html", "summary.md", "junit.xml"):
-        assert "SIGSEGV" in (run / name).read_text(encoding="utf-8")
+    for report in ("report.html", "summary.md", "junit.xml"):
+        assert re.search("SIGSEGV|SIGABRT", (run / report).read_text(encoding="utf-8"))
 
 
-def test_compare_finds_the_crash_in_both(run):
-    done = farm("compare", FIXTURES / "run", run)
-    assert done.code == 0
-    assert "SIGSEGV" in done.stdout
-    assert "persist" in done.stdout.lower()
+@pytest.mark.parametrize(("name", "code"), [("run", 0), ("shelf/finished", 3)])
+def test_compare_finds_the_failures_in_both(moved, name, code):
+    done = farm("compare", FIXTURES / name, moved / name, "--json")
+    assert (done.code, done.json["new"], done.json["fixed"]) == (code, [], [])
+    assert "crashed" in [change["outcome"] for change in done.json["persisting"]]
 
 
-def test_the_run_can_be_bundled(run_with_its_files, tmp_path):
-    manifest = pack(run_with_its_files, tmp_path).manifest
+def test_the_runs_can_be_bundled(in_place, tmp_path):
+    manifest = pack(in_place / "run", tmp_path).manifest
     assert (manifest.launch.variant, manifest.notes) == ("crashes", ())
+    again = pack(in_place / "shelf/finished", tmp_path, signature="status 7").manifest
+    with open_archive(FIXTURES / "shelf/error.zip") as archive:
+        then = read_manifest(archive)
+    assert (again.workload, again.files, again.notes) == (then.workload, then.files, ())
+
+
+def test_the_job_file_means_what_it_meant(in_place):
+    shelf = in_place / "shelf"
+    for name in ("app", "libonnxruntime.so"):
+        (shelf / name).touch()
+    stored = json.loads((shelf / "finished/run.json").read_text())["job"]
+    assert as_stored(plain(load_job(shelf / "finished.yaml", say=print)), stored) == stored
+
+
+def test_the_rules_still_match():
+    output = next(FIXTURES.glob("shelf/finished/evidence/*/error/0/output.txt"))
+    rules = load_rules([FIXTURES / "shelf/rules.yaml"])
+    known = Circumstances(outcome="error", iterations_done=1)
+    found = diagnose(None, output.read_text(encoding="utf-8"), known, rules)
+    assert [diagnosis.rule for diagnosis in found] == ["stale-frame"]
 
 
 @pytest.mark.lab
-def test_resume_runs_what_the_journal_lacks(run_with_its_files):
-    journal = run_with_its_files / "launches.jsonl"
+def test_resume_runs_what_the_journal_lacks(in_place):
+    journal = in_place / "run/launches.jsonl"
     lines = journal.read_text().splitlines(keepends=True)
     kept = [line for line in lines if json.loads(line)["outcome"] != "passed"]
     journal.write_text("".join(kept))
-    done = farm("run", "--resume", run_with_its_files, "--json")
+    done = farm("run", "--resume", journal.parent, "--json")
     assert (done.code, done.outcomes) == (1, OUTCOMES)
     assert journal.read_text().startswith("".join(kept))
 
 
-def test_every_field_of_the_bundle_is_read():
-    with zipfile.ZipFile(FIXTURES / "bundle.zip") as packed:
-        stored = json.loads(packed.read("bundle.json"))
-    with open_archive(FIXTURES / "bundle.zip") as archive:
-        now = json.loads(to_json(fields_of(read_manifest(archive))))
-    assert as_stored(now, stored) == stored
+@pytest.mark.lab
+def test_resume_finishes_the_run_whose_host_was_killed(in_place):
+    run = in_place / "shelf/unfinished"
+    assert RunFolder.open(run).results().exit_code == 130
+    before = (run / "launches.jsonl").read_text()
+    done = farm("run", "--resume", run, "--json")
+    assert (done.code, done.outcomes) == (0, ["passed"] * 3)
+    assert done.json["devices"][0]["profile"] == "desk"
+    assert (run / "launches.jsonl").read_text().startswith(before)
+    assert not (run / "pending").exists()
 
 
-def test_the_bundle_replays(serials, tmp_path):
-    bundle = FIXTURES / "bundle.zip"
+@pytest.mark.parametrize("name", BUNDLES)
+def test_every_field_of_the_bundle_is_read(name):
+    stored = json.loads(members_of(FIXTURES / name)["bundle.json"])
+    with open_archive(FIXTURES / name) as archive:
+        assert as_stored(plain(read_manifest(archive)), stored) == stored
+
+
+@pytest.mark.parametrize("name", BUNDLES[:2])
+def test_the_bundle_replays(serials, tmp_path, name):
     # Not on the recorded device, where the offset in this host's build of mksh would count.
-    done = farm("replay", bundle, "--devices", serials["android13"], "--json", cwd=tmp_path)
+    done = farm(
+        "replay", FIXTURES / name, "--devices", serials["android15"], "--json", cwd=tmp_path
+    )
     assert (done.code, done.json["reproduced"]) == (1, True)
+
+
+LATER = [
+    ('"format": 1', '"format": 2', "has format 2, and this farm reads 1. Upgrade farm"),
+    ('"seed": ', '"turbo": true, "seed": ', "does not have: turbo. Upgrade farm"),
+    ('"seed": ', '"turbo": false, "seed": ', None),
+    ('"format": 1', '"format": 1, "weather": "fine"', None),
+]
+
+
+def refusing(problem):
+    return pytest.raises(InputError, match=problem) if problem else nullcontext()
+
+
+@pytest.mark.parametrize(("old", "new", "problem"), LATER)
+def test_a_later_run_is_not_taken_for_another_job(in_place, tmp_path, old, new, problem):
+    facts = in_place / "run/run.json"
+    facts.write_text(facts.read_text().replace(old, new))
+    with refusing(problem if "format" in old else None):
+        assert RunFolder.open(facts.parent).results().exit_code == 1
+    with refusing(problem):
+        pack(facts.parent, tmp_path)
+    with refusing(problem):  # as --resume does before it launches
+        folder = RunFolder.open(facts.parent)
+        folder.write_facts(folder.read_facts())
+
+
+@pytest.mark.parametrize(("old", "new", "problem"), LATER)
+def test_a_later_bundle_is_not_taken_for_another_job(tmp_path, old, new, problem):
+    with zipfile.ZipFile(tmp_path / "later.zip", "w") as packed:
+        for name, content in members_of(FIXTURES / "bundle.zip").items():
+            packed.writestr(name, content.replace(old.encode(), new.encode()))
+    with refusing(problem), open_archive(tmp_path / "later.zip") as archive:
+        assert read_manifest(archive).launch.variant == "crashes"
+
+
+def field_names(kind):
+    if is_dataclass(kind):
+        yield from (each.name for each in fields(kind))
+    for part in get_type_hints(kind).values() if is_dataclass(kind) else get_args(kind):
+        yield from field_names(part)
+
+
+def test_the_manual_names_every_stored_field():
+    pages = (DOCS / name for name in ("run-folders.md", "bundles.md"))
+    named = set(re.findall(r"`(\w+)`", "".join(page.read_text("utf-8") for page in pages)))
+    kinds = RunFacts, Launch, Group, Contrast, Batch, Manifest
+    stored = {name for kind in kinds for name in field_names(kind)}
+    assert stored - named == set()
