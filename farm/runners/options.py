@@ -33,6 +33,7 @@ _OPTIONAL = {
 }
 _DEFAULTS = Variant(name="")
 
+OPTIMIZATION_LEVELS = {"off": 0, "basic": 1, "extended": 2, "all": 99}  # ONNX Runtime's
 CASE_OPTIONS = frozenset({"dims", "inputs", "data_sets"})
 ORT_OPTIONS = CASE_OPTIONS | {"duration", "ep_options", "qnn", "threads", "optimization", "arena"}
 PROBE_OPTIONS = frozenset(name for name, (_, fix) in _OPTIONAL.items() if fix == _NEEDS_PROBE)

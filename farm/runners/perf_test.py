@@ -16,7 +16,7 @@ from farm.runners.backends import (
 )
 from farm.runners.binaries import Binaries
 from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
-from farm.runners.options import ORT_OPTIONS, check_options, wants_arena
+from farm.runners.options import OPTIMIZATION_LEVELS, ORT_OPTIONS, check_options, wants_arena
 from farm.runners.perf_test_output import PerfTestReader
 from farm.runners.variant import Variant
 
@@ -25,7 +25,6 @@ BUILD_COMMAND = (
     "--android_api 27 --config RelWithDebInfo --build_shared_lib --parallel --skip_tests "
     "--use_nnapi --use_xnnpack"
 )
-_OPTIMIZATION_LEVELS = {"off": "0", "basic": "1", "extended": "2", "all": "99"}
 # farm could no longer tell whether the work was done, or on which backend.
 _RESERVED_FLAGS = {
     "r": "--iterations",
@@ -76,7 +75,7 @@ class PerfTest(Runner):
         if variant.threads is not None:
             arguments += ["-x", str(variant.threads)]
         if variant.optimization:
-            arguments += ["-o", _OPTIMIZATION_LEVELS[variant.optimization]]
+            arguments += ["-o", str(OPTIMIZATION_LEVELS[variant.optimization])]
         if not wants_arena(variant):
             program = self._binaries.pick(target)
             arguments += _arena_off_flags(program.files[program.executable])
@@ -148,10 +147,10 @@ def _check_arguments(variant: Variant) -> None:
 def _check_provider_options(variant: Variant) -> None:
     if not variant.ep_options or variant.ep == "nnapi":
         return
-    is_old = not all(_holds(binary, _ABSEIL_FLAGS) for binary in variant.binaries)
-    if variant.ep == "xnnpack" or (variant.ep == "webgpu" and is_old):
+    # Builds before September 2026 drop WebGPU's in silence, and nothing tells them from later ones.
+    if variant.ep in ("xnnpack", "webgpu"):
         raise InputError(
-            f"This perf_test passes no provider options to {variant.ep}.", "Use --runner probe."
+            f"perf_test takes no provider options for {variant.ep}.", "Use --runner probe."
         )
     for key, value in variant.ep_options.items():
         if not re.fullmatch(r"[^\s|]+\|\S+", f"{key}|{value}"):

@@ -11,8 +11,10 @@ from farm.runners.variant import Variant
 from farm.text import plural
 
 _NUMBER = r"(\d{1,20}(?:\.\d*)?(?:[eE][-+]?\d{1,2})?)"
+# From 1.24 on there are two times, and the total is what used to be printed.
+_TIME_COST = r"time_cost(?:_submission:[^,\s]{1,40}, ?time_cost_total)?"
 # Not anchored: an error on stderr may lack its newline and run into this line.
-_ITERATION = re.compile(rf"iteration: ?(\d{{1,18}}), ?time_cost: ?{_NUMBER}")
+_ITERATION = re.compile(rf"iteration: ?(\d{{1,18}}), ?{_TIME_COST}: ?{_NUMBER}")
 _REQUESTS = re.compile(r"Total inference requests: ?(\d{1,18})")
 _AVERAGE_MS = re.compile(rf"Average inference time cost(?: total)?: ?{_NUMBER} ms")
 _PERCENTILE_SECONDS = re.compile(rf"^(P50|P90|P99) Latency: ?{_NUMBER} s", re.M)

@@ -41,6 +41,9 @@
 - pattern: '(Got invalid dimensions for input.*|Invalid rank for input.*|Unexpected input data type.*)'
   reason: 'The inputs do not fit the model: {0}'
   remedy: Check --inputs, and set free dimensions with --dim rather than perf_test's -f.
-- pattern: "^(?:onnxruntime_)?perf_test \\[options|Unknown command line flag"
+- pattern: '((?:[Ww]rong key type entered|Wrong value for \w+\. select|Supported (?:htp|qnn|profiling)_\w+:).*)'
+  reason: 'perf_test rejected a provider option: {0}'
+  remedy: Correct --ep-option. --runner probe also passes on the options that perf_test does not know.
+- pattern: "^(?:onnxruntime_)?perf_test \\[options|See 'onnxruntime_perf_test --help'|Unknown command line flag|Illegal value .* specified for flag|Missing the value for the flag"
   reason: perf_test rejected its command line.
-  remedy: Check the arguments after `--`, and that this build knows the backend. output.txt has its usage.
+  remedy: Check the arguments after `--`, and that this build knows the backend. output.txt has its answer.

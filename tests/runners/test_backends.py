@@ -124,6 +124,12 @@ def test_a_model_without_inputs_is_refused(perf_test, tmp_path):
         perf_test(model=tmp_path / "m.onnx")
 
 
+def test_webgpus_options_are_refused_also_with_abseils_flags(perf_test, tmp_path):
+    build = compile_c(tmp_path / "perf", 'char text[] = "plugin_ep_libs"; int main(void) {}')
+    with pytest.raises(InputError, match="no provider options"):
+        perf_test(build, ep="webgpu", ep_options={"a": "b"})
+
+
 @pytest.mark.parametrize(
     ("text", "flags"),
     [

@@ -36,6 +36,27 @@ def test_exit_0_with_too_few_requests_is_an_error():
     assert "after 1 of 2 iterations. kernel failed" in reader.objection(0, "").reason
 
 
+def test_the_two_times_of_1_24_give_the_total():
+    reader, latencies = reader_of("iteration:1,time_cost_submission:1e-05,time_cost_total:0.25\n")
+    assert (latencies, reader.iterations_done, reader.phase("")) == ([250], 1, Phase.INFERENCE)
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [
+        ("See 'onnxruntime_perf_test --help'.", "command line"),
+        ("ERROR: Illegal value 'many' specified for flag 'c'", "command line"),
+        ("strings_helper.cc:44 [ERROR] wrong key type entered : `speed`.", "option: wrong key"),
+        ("ort_test_session.cc:290 Supported htp_performance_mode: burst,", "option: Supported"),
+        ("Wrong value for htp_arch. select from: 0,68", "option: Wrong value"),
+    ],
+)
+def test_a_rejected_option_is_bad_input(output, words):
+    objection = reader_of(output)[0].objection(255, "")
+    assert objection.bad_input
+    assert words in objection.reason
+
+
 def test_exit_0_in_silence_is_an_error():
     assert "without printing" in reader_of("")[0].objection(0, "").reason
 

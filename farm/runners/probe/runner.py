@@ -10,7 +10,13 @@ from farm.native.compiler import find_compiler
 from farm.native.releases import Release, resolve_release
 from farm.runners.backends import PROVIDERS, backend_env, check_backend, provider_for, with_backend
 from farm.runners.contract import Command, Places, Program, Reader, Runner, Target
-from farm.runners.options import ORT_OPTIONS, PROBE_OPTIONS, check_options, wants_arena
+from farm.runners.options import (
+    OPTIMIZATION_LEVELS,
+    ORT_OPTIONS,
+    PROBE_OPTIONS,
+    check_options,
+    wants_arena,
+)
 from farm.runners.probe.arguments import translate
 from farm.runners.probe.data_sets import cases_for
 from farm.runners.probe.opencl import opencl_arguments
@@ -27,7 +33,6 @@ _LIFECYCLES = {
 STRESSES = (*_LIFECYCLES, "threads")
 _CALLERS = 4
 _ITERATIONS_PER_LIFE = 10
-_OPTIMIZATION_LEVELS = {"off": 0, "basic": 1, "extended": 2, "all": 99}
 _MAY_USE_GPU = ("qnn-gpu", "nnapi", "webgpu")
 
 
@@ -133,7 +138,7 @@ def _session_options(variant: Variant) -> Iterator[tuple[object, ...]]:
     if variant.threads is not None:
         yield "--threads", variant.threads
     if variant.optimization:
-        yield "--optimization", _OPTIMIZATION_LEVELS[variant.optimization]
+        yield "--optimization", OPTIMIZATION_LEVELS[variant.optimization]
     if not wants_arena(variant):
         yield "--no-arena", "--no-memory-pattern"
 
