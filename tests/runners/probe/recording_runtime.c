@@ -8,6 +8,14 @@
 
 static OrtApi table;
 static OrtApiBase base;
+static const OrtApi *real_table;
+static OrtLoggingFunction verbose_env_log;
+
+static OrtStatus *create_env(OrtLoggingFunction log, void *context, OrtLoggingLevel lowest,
+                             const char *id, OrtEnv **env) {
+  verbose_env_log = lowest == ORT_LOGGING_LEVEL_VERBOSE ? log : NULL;
+  return real_table->CreateEnvWithCustomLogger(log, context, lowest, id, env);
+}
 
 static OrtStatus *append(OrtSessionOptions *options, const char *name, const char *const *keys,
                          const char *const *values, size_t count) {
@@ -21,6 +29,9 @@ static OrtStatus *append(OrtSessionOptions *options, const char *name, const cha
 OrtStatus *OrtSessionOptionsAppendExecutionProvider_Nnapi(OrtSessionOptions *options,
                                                           uint32_t flags) {
   printf("appended NNAPI flags=%u\n", flags);
+  if (verbose_env_log && getenv("NNAPI_DEVICES")) {
+    verbose_env_log(NULL, ORT_LOGGING_LEVEL_VERBOSE, "onnxruntime", "", "", getenv("NNAPI_DEVICES"));
+  }
   return NULL;
 }
 
@@ -34,7 +45,9 @@ static const OrtApi *get_table(uint32_t version) { return &table; }
 const OrtApiBase *OrtGetApiBase(void) {
   const OrtApiBase *(*real)(void) =
       dlsym(dlopen(getenv("REAL_RUNTIME"), RTLD_NOW), "OrtGetApiBase");
-  table = *real()->GetApi(ORT_API_VERSION);
+  real_table = real()->GetApi(ORT_API_VERSION);
+  table = *real_table;
+  table.CreateEnvWithCustomLogger = create_env;
   table.SessionOptionsAppendExecutionProvider = append;
   table.DisableTelemetryEvents = disable_telemetry;
   base = (OrtApiBase){get_table, real()->GetVersionString};

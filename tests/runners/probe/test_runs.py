@@ -247,6 +247,14 @@ def test_each_backend_is_set_up_once_and_one_that_runs_nothing_is_a_fallback(
     assert run.objection.outcome is Outcome.FALLBACK
 
 
+def test_nnapis_list_of_devices_comes_through_the_envs_log(model):
+    runtime = shared_library("libonnxruntime.so", "recording_runtime.c")
+    env = {"REAL_RUNTIME": str(release()), "NNAPI_DEVICES": "Found devices [] in NNAPI"}
+    assert (
+        "Found devices [] in NNAPI" in launch(model, ort=str(runtime), ep="nnapi", env=env).output
+    )
+
+
 def test_a_driver_that_refuses_the_backend_is_not_blamed_on_the_input(model):
     runtime = shared_library("libonnxruntime.so", "recording_runtime.c")
     env = {"REAL_RUNTIME": str(release()), "NO_ADAPTER": "1"}

@@ -39,7 +39,7 @@ static void *use_library(void *shared) {
   Layer layer = LAYER_LIBRARY;
   do {
     layer = next_layer(work->options, layer);
-    if (!ort.env) create_env();
+    if (!ort.env) create_env(work->options);
     use_session(work, layer == LAYERS ? INT64_MAX : work->options->recreate_every);
     if (layer != LAYER_SESSION) release_env();
   } while (layer != LAYER_LIBRARY && !is_finished(work));

@@ -78,9 +78,13 @@ static void log_to_stderr(void *unused, unsigned severity, const char *category,
   fprintf(stderr, "[%c:%s:%s, %s] %s\n", letter, category, id, place, message);
 }
 
-void create_env(void) {
+void create_env(const Options *options) {
   step("create env");
-  check(ort.CreateEnvWithCustomLogger(log_to_stderr, NULL, LOG_WARNING, "farm_probe", &ort.env));
+  // NNAPI lists its devices in the Env's log, not the session's. Only that list shows a phone
+  // without an accelerator, where Android runs the model on its reference CPU.
+  bool is_nnapi = options->provider && strcmp(options->provider, "NNAPI") == 0;
+  unsigned lowest = options->verbose || is_nnapi ? LOG_VERBOSE : LOG_WARNING;
+  check(ort.CreateEnvWithCustomLogger(log_to_stderr, NULL, lowest, "farm_probe", &ort.env));
   check(ort.DisableTelemetryEvents(ort.env));
 }
 

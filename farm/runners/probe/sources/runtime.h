@@ -37,5 +37,5 @@ void unload_library(const Options *options);
 // From now on, whatever level a logger was made with.
 void print_only_warnings(void);
 
-void create_env(void);
+void create_env(const Options *options);
 void release_env(void);

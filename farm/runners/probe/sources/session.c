@@ -93,6 +93,8 @@ Session create_session(const Options *options, Purpose purpose) {
   check(ort.CreateSessionOptions(&settings));
   apply_shared(settings, options);
   apply_config(settings, options, purpose);
+  // Otherwise a session takes the Env's level.
+  check(ort.SetSessionLogSeverityLevel(settings, LOG_WARNING));
   if (purpose == SESSION_FIRST) apply_records(settings, options);
   if (purpose != SESSION_REFERENCE && options->provider) append_provider(settings, options);
   Session session;
