@@ -10,7 +10,7 @@ _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # GitHub Actions and Azure Pipelines obey such lines in a job's log.
 _CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.M)
-_WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
+WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")  # no file may be so named
 
 
 def strip_ansi(text: str) -> str:
@@ -30,10 +30,10 @@ def log_safe(text: str) -> str:
 def file_name(text: str) -> str:
     """A readable name that is valid on every host. Different texts get different names."""
     plain = re.sub(r"[^A-Za-z0-9._-]+", "_", text).strip("._-")[:48]
-    if plain == text and plain and not _WINDOWS_DEVICE.match(plain):
+    if plain == text and plain and not WINDOWS_DEVICE.match(plain):
         return plain
     digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
-    return f"{'x' if not plain or _WINDOWS_DEVICE.match(plain) else ''}{plain}-{digest}"
+    return f"{'x' if not plain or WINDOWS_DEVICE.match(plain) else ''}{plain}-{digest}"
 
 
 def plural(count: int, noun: str) -> str:

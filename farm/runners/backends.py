@@ -24,10 +24,10 @@ NNAPI_FLAGS = {
     "NNAPI_FLAG_CPU_DISABLED": 4,
     "NNAPI_FLAG_CPU_ONLY": 8,
 }
+NNAPI_DEVICES_SINCE = 29  # the API level from which its devices can be listed and chosen
 _QNN_BACKENDS = {"qnn-gpu": "libQnnGpu.so", "qnn-htp": "libQnnHtp.so"}
 _SWITCH = {"": True, "1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 _NNAPI_SINCE = 27
-_NNAPI_DEVICES_SINCE = 29
 _DSP_FOLDERS = ("/vendor/lib/rfsa/adsp", "/vendor/dsp/cdsp", "/system/lib/rfsa/adsp", "/dsp")
 
 
@@ -84,7 +84,7 @@ def provider_for(variant: Variant, target: Target) -> Provider:
     if variant.ep == "nnapi":
         switches = _nnapi_switches(variant)
         # Otherwise Android may run the model on its reference CPU, and tell nobody.
-        if (target.sdk or 0) >= _NNAPI_DEVICES_SINCE and not switches.get("NNAPI_FLAG_CPU_ONLY"):
+        if (target.sdk or 0) >= NNAPI_DEVICES_SINCE and not switches.get("NNAPI_FLAG_CPU_ONLY"):
             switches.setdefault("NNAPI_FLAG_CPU_DISABLED", True)
         options = {name: "1" for name, is_on in switches.items() if is_on}
     elif variant.ep in _QNN_BACKENDS and "backend_type" not in options:

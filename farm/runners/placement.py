@@ -2,7 +2,7 @@
 
 import re
 
-from farm.runners.backends import PROVIDERS, asks_for_reference_cpu
+from farm.runners.backends import NNAPI_DEVICES_SINCE, PROVIDERS, asks_for_reference_cpu
 from farm.runners.contract import Objection, Outcome
 from farm.runners.variant import Variant
 from farm.text import strip_ansi
@@ -17,7 +17,6 @@ _NNAPI_LEVEL = re.compile(r"Effective NNAPI feature level: (\d{1,9})")
 _NNAPI_SHARE = re.compile(r"\b(\d{1,9}) Ops \[.*\] out of (\d{1,9}) are falling-back to nnapi-ref")
 _NNAPI_REFUSED = "The model cannot run using"
 _TELLING = re.compile(r"placed on \[|nodes supported by|SetupBackend|NNAPI|nnapi-ref|cannot run us")
-_NNAPI_DEVICES_SINCE = 29
 _KEPT_LINES = 2000
 
 
@@ -79,7 +78,7 @@ class Placement:
         allow = "To run there all the same, add --ep-option NNAPI_FLAG_CPU_ONLY=1."
         devices, level = _NNAPI_DEVICES.search(text), _NNAPI_LEVEL.search(text)
         # Before Android 10 the list is always empty, because it cannot be asked for.
-        is_listed = devices and (devices[1] or (level and int(level[1]) >= _NNAPI_DEVICES_SINCE))
+        is_listed = devices and (devices[1] or (level and int(level[1]) >= NNAPI_DEVICES_SINCE))
         if devices and is_listed and not _NNAPI_ACCELERATOR.search(devices[1]):
             return self._fell_back("NNAPI has no accelerator here, only its reference CPU.", allow)
         shares = _NNAPI_SHARE.findall(text)

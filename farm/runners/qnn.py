@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from farm.runners.binaries import folders_of
 from farm.runners.contract import Target, UnfitError
 from farm.runners.variant import Variant
 
@@ -44,9 +45,8 @@ def _roots(variant: Variant, search: Sequence[Path]) -> list[Path]:
     if variant.qnn:
         return [variant.qnn]
     # What lies beside the runtime was built with it; the environment may name any release.
-    pushed = [path if path.is_dir() else path.parent for path in variant.push]
     sdks = [Path(value) for name in _SDK_VARIABLES if (value := os.environ.get(name))]
-    return [*search, *pushed, *sdks]
+    return [*search, *folders_of(variant.push), *sdks]
 
 
 def _library_folders(root: Path, abi: str, hexagon: str | None) -> list[Path]:

@@ -8,6 +8,7 @@ from farm.native.compiler import TARGETS, compile_for_device
 from farm.native.elf import read_elf
 from farm.native.libraries import find_libraries
 from farm.native.releases import Release
+from farm.runners.binaries import folders_of
 from farm.runners.contract import Program, UnfitError
 
 EXECUTABLE = "farm_probe"
@@ -50,8 +51,7 @@ def program_with(
     opened = {path.name: path for path in beside if path.is_file()}
     opened[library_name(library)] = library
     plugins = [path for path in pushed if path.is_file() and ".so" in path.suffixes]
-    folders = [path if path.is_dir() else path.parent for path in pushed]
-    needed = find_libraries([*opened.values(), *plugins], folders, ndk)
+    needed = find_libraries([*opened.values(), *plugins], folders_of(pushed), ndk)
     return replace(
         probe,
         files={**needed.found, **opened, **probe.files},
