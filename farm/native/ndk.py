@@ -29,8 +29,11 @@ def find_ndk(explicit: Path | None) -> Path | None:
 
 
 def ndk_stack_in(ndk: Path) -> Path | None:
-    program = ndk / ("ndk-stack.cmd" if sys.platform == "win32" else "ndk-stack")
-    return program if os.access(program, os.F_OK) else None
+    programs = [ndk / "ndk-stack"]
+    if sys.platform == "win32":
+        # The shortcut at the top does not quote its path, so it fails under "C:\Users\A Name".
+        programs = [ndk / "prebuilt/windows-x86_64/bin/ndk-stack.cmd", ndk / "ndk-stack.cmd"]
+    return next((program for program in programs if os.access(program, os.F_OK)), None)
 
 
 def toolchains_in(ndk: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 import pytest
 
 from farm.errors import InputError
-from farm.native.ndk import find_llvm_tool, find_ndk
+from farm.native.ndk import find_llvm_tool, find_ndk, ndk_stack_in
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +30,16 @@ def test_each_source_outranks_the_one_before(monkeypatch, tmp_path):
         assert find_ndk(None).name == name
     assert find_ndk(tmp_path / "on-path").name == "on-path"
     assert find_ndk(tmp_path / "Library/Android/sdk").name == "27.0.10"
+
+
+def test_on_windows_the_shortcut_that_fails_on_spaces_is_passed_over(monkeypatch, tmp_path):
+    launcher = tmp_path / "prebuilt/windows-x86_64/bin/ndk-stack.cmd"
+    launcher.parent.mkdir(parents=True)
+    launcher.touch()
+    (tmp_path / "ndk-stack.cmd").touch()
+    with monkeypatch.context() as windows:
+        windows.setattr("sys.platform", "win32")
+        assert ndk_stack_in(tmp_path) == launcher
 
 
 def test_a_wrong_folder_is_refused(tmp_path):
