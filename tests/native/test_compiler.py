@@ -34,9 +34,11 @@ def test_the_ndk_compiles_for_api_24_once_and_again_when_a_header_changes(source
     assert subprocess.run(compiled(source, ndk=ndk)).returncode == 8
 
 
-def test_a_warning_is_an_error(source):
-    source.write_text("int main(void) { int idle; }\n")
-    with pytest.raises(LabError, match="idle"):
+def test_an_error_stops_the_build_and_a_warning_does_not(source):
+    source.write_text("#warning new in this compiler\nint main(void) { return 3; }\n")
+    assert subprocess.run(compiled(source)).returncode == 3
+    source.write_text("int main(void) { return undeclared; }\n")
+    with pytest.raises(LabError, match="undeclared"):
         compiled(source)
 
 

@@ -25,6 +25,7 @@ SLOT_CHECK = """
   _Static_assert(_Generic(((OrtApi *)0)->name, result(*) arguments: 1, default: 0), #name);
 #include "ort_slots.h"
 """
+NO_WARNINGS = "-Wall -Wextra -Werror"
 # Each of these is in bionic's lists of symbols for API level 24.
 BIONIC = """
     __errno _exit abort access alarm calloc clock_gettime dlclose dlerror dlopen dlsym fclose ferror
@@ -44,7 +45,7 @@ def test_every_slot_has_the_place_and_type_that_the_real_header_gives_it():
 
 @pytest.mark.parametrize("abi", CROSS_TARGETS)
 def test_clang_builds_it_for_arm_with_only_what_bionic_has(abi, monkeypatch):
-    monkeypatch.setenv("FARM_CC", cross_compiler(abi, print))
+    monkeypatch.setenv("FARM_CC", f"{cross_compiler(abi, print)} {NO_WARNINGS}")
     (executable,) = bare_program([abi], None).files.values()
     facts = read_elf(executable)
     assert (facts.abi, facts.is_executable, facts.has_debug_info) == (abi, True, True)
@@ -110,7 +111,8 @@ def test_pocl_tells_its_platform_device_and_version(sanitized, tmp_path):
     assert answer.driver_version.startswith("3.1")
 
 
-def test_a_driver_that_crashes_or_has_no_device_is_named(tmp_path):
+def test_a_driver_that_crashes_or_has_no_device_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("FARM_CC", f"gcc {NO_WARNINGS}")
     source = tmp_path / "driver.c"
     source.write_text("__attribute__((constructor)) void start(void) { __builtin_trap(); }")
     crashing = tmp_path / "libcrashing.so"
