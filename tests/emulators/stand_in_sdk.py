@@ -20,6 +20,7 @@ TOOLS = {
     "emulator": "emulator",
 }
 IMAGES = [f"system-images;android-34;{it};x86_64" for it in ("google_apis", "aosp_atd")]
+IMAGES.append("system-images;android-37.0;google_apis;x86_64")
 TROUBLE = os.environ.get("STAND_IN_TROUBLE", "").split()
 
 
@@ -39,10 +40,10 @@ def add_package(sdk, package):
         add_tool(sdk, "emulator")
 
 
-def add_avd(home, name):
+def add_avd(home, name, api="34"):
     (home / f"{name}.avd").mkdir(parents=True, exist_ok=True)
     (home / f"{name}.avd/config.ini").write_text("abi.type=x86_64\n")
-    (home / f"{name}.ini").write_text(f"path={home / name}.avd\n")
+    (home / f"{name}.ini").write_text(f"path={home / name}.avd\ntarget=android-{api}\n")
 
 
 def sdkmanager(sdk, parser):
@@ -70,7 +71,9 @@ def avdmanager(sdk, parser):
         sys.exit("Error: Package path is not valid.")
     if input("Do you wish to create a custom hardware profile? [no] ") != "no":
         sys.exit("Error: no hardware profile was given.")
-    add_avd(Path(os.environ["ANDROID_AVD_HOME"]), given.name)
+    api = given.package.split(";")[1].removeprefix("android-")
+    # As the tools on GitHub's runners do.
+    add_avd(Path(os.environ["ANDROID_AVD_HOME"]), given.name, "0" if "." in api else api)
 
 
 def emulator(sdk, parser):

@@ -12,9 +12,12 @@ import pytest
 from farm.adb.link import Link
 from farm.adb.server import Server
 from farm.devices.emulators import booted_emulators, guest, machine
-from farm.devices.emulators.sdk import Sdk
+from farm.devices.emulators.install import provide
+from farm.devices.emulators.sdk import Sdk, avd_home
+from farm.devices.emulators.spec import parse_spec
 from farm.errors import InputError, LabError
 from farm.lab.control import extra_device, inject_fault
+from farm.paths import cache_folder
 from tests.support import wait_until
 
 pytestmark = pytest.mark.lab
@@ -94,6 +97,27 @@ def test_a_boot_that_never_ends(host, trouble):
     trouble("slow-boot")
     with pytest.raises(LabError, match=r"(?s)had not booted after 0\.3 s.*--boot-timeout"):
         enter_and_leave(host.boot("Tablet", timeout=0.3))
+
+
+def test_a_boot_that_stalls_leaves_both_logs(host, trouble, monkeypatch):
+    def give_up_once_adbd_answers(machines, *_):
+        wait_until(lambda: guest.avd_name(machines[0].link))
+        raise machines[0].too_slow(1)
+
+    trouble("slow-boot")
+    monkeypatch.setattr("farm.devices.emulators.boot._await_boot", give_up_once_adbd_answers)
+    with pytest.raises(LabError) as caught:
+        enter_and_leave(host.boot("Tablet"))
+    (folder,) = cache_folder("emulators/logs").iterdir()
+    for name, words in (("Tablet.log", "booting"), ("Tablet-logcat.txt", "beginning of")):
+        assert words in (folder / name).read_text()
+        assert str(folder / name) in caught.value.problem
+
+
+def test_the_avd_of_a_dotted_api_level_gets_its_target(host, tmp_path):
+    provide(Sdk(host.sdk, tmp_path, host.stop), [parse_spec("37.0")], print)
+    ini = avd_home() / "farm-37.0-google_apis-x86_64.ini"
+    assert ini.read_text().endswith("\ntarget=android-37.0\n")
 
 
 @pytest.mark.parametrize("lack", ["acceleration", "KVM", "GB free"])

@@ -28,6 +28,11 @@ def has_booted(link: Link) -> bool:
     return _ask(link, "getprop sys.boot_completed") == "1"
 
 
+def system_log(link: Link) -> str:
+    """Empty until its adbd answers."""
+    return _ask(link, "logcat -d -v threadtime")
+
+
 def become_root(link: Link, stop: threading.Event) -> bool:
     """Do as `adb root` does, and wait for the new adbd. False if the image does not allow it."""
     if _ask(link, "getprop ro.debuggable") != "1":

@@ -1,5 +1,6 @@
 """Installs what a spec needs and creates its AVD. What is there already is left alone."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -63,3 +64,10 @@ def _create(sdk: Sdk, spec: Spec, home: Path, say: Say) -> None:
     )
     if creation.status or not _exists(home, spec.avd):
         raise creation.failure(f"avdmanager did not create {spec.avd}.")
+    _mend_target(home / f"{spec.avd}.ini", spec)
+
+
+def _mend_target(ini: Path, spec: Spec) -> None:
+    """Tools before 20.0 write android-0 for an API such as 37.0, whose display then crashes."""
+    target = f"target=android-{spec.api}".encode()
+    ini.write_bytes(re.sub(rb"(?m)^target=android-0\b", target, ini.read_bytes()))

@@ -75,6 +75,11 @@ class Machine:
     def too_slow(self, seconds: float) -> LabError:
         assert self.program
         problem = f"The emulator {self.avd} had not booted after {seconds:g} s."
+        # The emulator's own log does not show an Android that crashes as it starts.
+        if system_log := guest.system_log(self.link):
+            copy = self._log.with_name(f"{self.avd}-logcat.txt")
+            copy.write_text(f"{system_log}\n", encoding="utf-8")
+            problem += f" Android's log is in {copy}."
         return self.program.failure(problem, "If it is only slow, raise --boot-timeout.")
 
     def ask_to_stop(self) -> None:
