@@ -13,6 +13,9 @@
 - pattern: 'Could not find an implementation for (\S+)'
   reason: This ONNX Runtime has no kernel for {0} with the model's types.
   remedy: Use a full or newer build of ONNX Runtime, or export the model with other types.
+- pattern: 'External data path: (\S+) escapes model directory'
+  reason: This ONNX Runtime refuses the external data {0}, which farm stages as a link.
+  remedy: Use 1.24.2 or later, or --runner probe.
 - pattern: 'protobuf parsing failed|ORT model verification failed|This is an invalid model'
   reason: ONNX Runtime cannot load the model.
   remedy: Check it with `onnx.checker.check_model`, or export it again. output.txt has the details.

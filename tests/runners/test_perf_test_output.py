@@ -49,9 +49,10 @@ def test_the_two_times_of_1_24_give_the_total():
         ("strings_helper.cc:44 [ERROR] wrong key type entered : `speed`.", "option: wrong key"),
         ("ort_test_session.cc:290 Supported htp_performance_mode: burst,", "option: Supported"),
         ("Wrong value for htp_arch. select from: 0,68", "option: Wrong value"),
+        ('External data path: "m.data" escapes model directory: "/data"', "stages as a link"),
     ],
 )
-def test_a_rejected_option_is_bad_input(output, words):
+def test_a_rejected_option_or_link_is_bad_input(output, words):
     objection = reader_of(output)[0].objection(255, "")
     assert objection.bad_input
     assert words in objection.reason

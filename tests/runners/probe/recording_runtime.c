@@ -17,6 +17,12 @@ static OrtStatus *create_env(OrtLoggingFunction log, void *context, OrtLoggingLe
   return real_table->CreateEnvWithCustomLogger(log, context, lowest, id, env);
 }
 
+static OrtStatus *create_session(const OrtEnv *env, const char *model,
+                                 const OrtSessionOptions *options, OrtSession **session) {
+  printf("opened %s\n", model);
+  return real_table->CreateSession(env, model, options, session);
+}
+
 static OrtStatus *append(OrtSessionOptions *options, const char *name, const char *const *keys,
                          const char *const *values, size_t count) {
   if (getenv("NO_ADAPTER")) return table.CreateStatus(ORT_FAIL, "Failed to get a WebGPU adapter");
@@ -47,6 +53,7 @@ const OrtApiBase *OrtGetApiBase(void) {
       dlsym(dlopen(getenv("REAL_RUNTIME"), RTLD_NOW), "OrtGetApiBase");
   real_table = real()->GetApi(ORT_API_VERSION);
   table = *real_table;
+  table.CreateSession = create_session;
   table.CreateEnvWithCustomLogger = create_env;
   table.SessionOptionsAppendExecutionProvider = append;
   table.DisableTelemetryEvents = disable_telemetry;

@@ -31,8 +31,8 @@ BIONIC = """
     __errno _exit abort access alarm calloc clock_gettime dlclose dlerror dlopen dlsym fclose ferror
     fflush fileno fmax fopen fork fprintf fputc fread free fstat fwrite ldexp memcmp memcpy memset
     pthread_attr_destroy pthread_attr_init pthread_attr_setstacksize pthread_create pthread_join
-    pthread_mutex_lock pthread_mutex_unlock realloc setenv setvbuf snprintf stderr strcmp strerror
-    strlen strncmp strstr strtod strtoll vsnprintf waitpid write
+    pthread_mutex_lock pthread_mutex_unlock realloc realpath setenv setvbuf snprintf stderr strcmp
+    strerror strlen strncmp strstr strtod strtoll vsnprintf waitpid write
 """
 
 

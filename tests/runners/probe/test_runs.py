@@ -255,6 +255,14 @@ def test_nnapis_list_of_devices_comes_through_the_envs_log(model):
     )
 
 
+def test_the_runtime_gets_the_models_own_path_and_not_the_link(model):
+    runtime = shared_library("libonnxruntime.so", "recording_runtime.c")
+    run = launch(model, ort=str(runtime), env={"REAL_RUNTIME": str(release())})
+    link = run.work.parent / "model" / model.name
+    assert link.is_symlink()
+    assert f"opened {link.resolve()}\n" in run.output
+
+
 def test_a_driver_that_refuses_the_backend_is_not_blamed_on_the_input(model):
     runtime = shared_library("libonnxruntime.so", "recording_runtime.c")
     env = {"REAL_RUNTIME": str(release()), "NO_ADAPTER": "1"}

@@ -98,7 +98,10 @@ Session create_session(const Options *options, Purpose purpose) {
   if (purpose == SESSION_FIRST) apply_records(settings, options);
   if (purpose != SESSION_REFERENCE && options->provider) append_provider(settings, options);
   Session session;
-  check(ort.CreateSession(ort.env, options->model, settings, &session.handle));
+  // The model and its external data are staged as links, which 1.24.1 takes for an escape.
+  char *target = realpath(options->model, NULL);
+  check(ort.CreateSession(ort.env, target ? target : options->model, settings, &session.handle));
+  free(target);
   ort.ReleaseSessionOptions(settings);
   check(ort.CreateRunOptions(&session.run_options));
   if (purpose == SESSION_FIRST && !options->verbose) {
