@@ -2,21 +2,23 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from shlex import join, quote
 from types import FrameType
 
 from farm.cli.output import console, note, print_json
 from farm.cli.progress import showing_progress
-from farm.engine.events import Listener
+from farm.engine.events import Event, Listener, Running
 from farm.engine.run import Run
 from farm.errors import LabError
 from farm.job.job import Job
 from farm.reports.delivery import Delivery, deliver
-from farm.reports.files import write_reports
 from farm.results.documents import results_fields, to_json
 from farm.results.records import Results
 from farm.text import log_safe, plural
@@ -73,7 +75,10 @@ def _carry_out(begin: Begin, json: bool, delivery: Delivery) -> Results:
 @contextmanager
 def attended(begin: Begin, delivery: Delivery, command: str = "run") -> Iterator[Run]:
     """Begin a run and show its progress. However it ends, close it and write its reports."""
-    with showing_progress(tell_launches=command == "run") as listener:
+    with (
+        showing_progress(tell_launches=command == "run") as progress,
+        _loading_reports_meanwhile(progress) as listener,
+    ):
         with _on_signals(signal.default_int_handler):
             run = begin(listener)
         # From here on, a signal ends the launches and leaves time to save the results.
@@ -82,7 +87,10 @@ def attended(begin: Begin, delivery: Delivery, command: str = "run") -> Iterator
                 try:
                     yield run
                 finally:
-                    write_reports(run.close(), run.folder, delivery)
+                    results = run.close()
+                    from farm.reports.files import write_reports
+
+                    write_reports(results, run.folder, delivery)
             except OSError as error:
                 where = error.filename or run.folder.path
                 raise LabError(
@@ -91,6 +99,25 @@ def attended(begin: Begin, delivery: Delivery, command: str = "run") -> Iterator
                     if command == "run"
                     else f"Put that right, then start `farm {command}` again.",
                 ) from error
+
+
+@contextmanager
+def _loading_reports_meanwhile(listener: Listener) -> Iterator[Listener]:
+    """The host has nothing to do while launches run. An error here comes again when it counts."""
+    first = threading.Lock()
+    with ThreadPoolExecutor(1) as background:
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Running) and first.acquire(blocking=False):
+                background.submit(_load_reports)
+            listener(event)
+
+        yield listen
+
+
+def _load_reports() -> None:
+    for name in ("files", "terminal"):
+        import_module(f"farm.reports.{name}")
 
 
 def _resume_command(run: Run) -> str:
