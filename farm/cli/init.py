@@ -1,5 +1,6 @@
 """`farm init`"""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -21,16 +22,16 @@ def init(
     """Write a commented job file to start from, with the models found beside it."""
     from farm.job.starter import models_near, starter_text
 
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (it never raises)
         path /= "farm.yaml"
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(
             f"{path} is neither a folder nor the name of a job file.",
             "The name must end in .yaml. Models beside it are found without being named.",
         )
-    models = models_near(path.parent)
-    text = starter_text(models, path.parent)
     try:
+        models = models_near(path.parent)
+        text = starter_text(models, path.parent)
         with path.open("w" if force else "x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:

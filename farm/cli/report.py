@@ -1,5 +1,6 @@
 """`farm report`"""
 
+import os
 from typing import Annotated
 
 import typer
@@ -32,6 +33,8 @@ def report(
     if ndk and not symbols:
         raise InputError("--ndk does nothing without --symbols.", "Add that, or leave it out.")
     folder = RunFolder.open(run)
+    if not os.access(run, os.W_OK):
+        raise InputError(f"The reports cannot be written to {run}.", "Use a writable copy of it.")
     if symbols:
         from farm.engine.presence import being_present
         from farm.results.late_symbols import add_symbols

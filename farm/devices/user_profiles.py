@@ -33,9 +33,9 @@ def read_profiles(places: Sequence[Path]) -> list[Profile]:
 
 
 def _files_in(place: Path) -> list[Path]:
-    if place.is_file():
-        return [place]
     try:
+        if place.is_file():
+            return [place]
         files = sorted(_yaml_files(place))
     except OSError as error:
         problem = f"Cannot read profiles from {place}: {error.strerror}."

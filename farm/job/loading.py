@@ -118,6 +118,11 @@ def _check_binary_flag(variants: Sequence[Named], flags: Layer) -> None:
     programs = {
         (each.combination.kind, value_of(each.combination.written, "binary")) for each in variants
     }
+    if "binary" in flags and {kind for kind, _ in programs} == {"probe"}:
+        raise InputError(
+            "--ort runs farm's own probe, so --binary would not run.",
+            "Leave out --ort to run that program, or --binary to run that release.",
+        )
     if "binary" in flags and len(programs) > 1:
         raise InputError(
             "The job runs several programs, and --binary would replace them all.",

@@ -45,6 +45,7 @@ class Source:
 
             with self.node.blamed():
                 return download(self.typed, sha256=self.sha256, say=say)
+        _require_access(self.path, self.node)
         # What a flag names is checked where it is used, which can say more.
         if self.node.source and not os.path.exists(self.path):  # noqa: PTH110 (it never raises)
             raise self.node.error(f"{self.path} does not exist.", _ABOUT_PATHS)
@@ -75,7 +76,19 @@ def new_place(node: "Node") -> Path:
     """A `place` that farm will make, so that no missing file shows a mistake in it."""
     if node.source and _VARIABLE.search(node.text()):
         raise node.error(f"{node.text()!r} would be taken as it stands.", _ABOUT_PATHS)
-    return place(node)
+    _require_access(path := place(node), node)
+    return path
+
+
+def _require_access(path: Path, node: "Node") -> None:
+    """Found later, it would pass for an empty folder or a fault of the lab."""
+    try:
+        path.stat()
+        is_readable = os.access(path, os.R_OK)
+    except OSError as error:
+        is_readable = not isinstance(error, PermissionError)
+    if not is_readable:
+        raise node.error(f"{path} cannot be read.", "Change its permissions, or its folder's.")
 
 
 def local(node: "Node") -> Source:

@@ -19,8 +19,11 @@ def command_line_for(job: Job, variant: Variant, device: str | None) -> list[str
     """The `farm run` that repeats one variant on the device of this name, or on the job's."""
     settings = dict(_changed(job, _DEFAULT_JOB, JOB_OPTIONS))
     words = ["farm", "run", *([str(variant.model)] if variant.model else [])]
+    is_probe = variant.runner == "probe" and variant.ort
     for option, value in _changed(variant, _DEFAULT_VARIANT, VARIANT_OPTIONS):
-        if option.name != "args" and not (value == "probe" and variant.ort):
+        # --ort selects the probe, which runs no binary.
+        is_needless = is_probe and option.name in ("runner", "binary")
+        if option.name != "args" and not is_needless:
             words += _flags(option, value)
     # The name of an emulator that the job boots is not known until it runs again.
     if device and not (device.startswith("emulator-") and (job.avds or job.emulators)):

@@ -24,7 +24,8 @@ def read_yaml(path: Path) -> Node:
         with path.open("rb") as file:
             return parse_yaml(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Name a YAML file.") from None
+        problem = f"Cannot read {path}: {error.strerror}."
+        raise InputError(problem, "Name a YAML file that you can read.") from None
 
 
 def parse_yaml(content: bytes | str, source: str) -> Node:

@@ -1,10 +1,14 @@
 """Files that are valid YAML, and do not say what their writer meant."""
 
+import os
+
 import pytest
 
 from farm.devices.selectors import parse_selector
 from farm.devices.user_profiles import read_profiles
 from farm.errors import InputError
+from farm.job.writing import command_line_for
+from tests.job.parsing import job_for
 
 
 @pytest.mark.parametrize(
@@ -51,3 +55,19 @@ def test_alternatives_in_a_profile(project):
 def test_a_condition_that_every_device_would_meet_is_refused(text):
     with pytest.raises(InputError, match=r"runs into another|is not a number"):
         parse_selector(text)
+
+
+def test_the_probe_is_never_taken_for_the_binary(load):
+    with pytest.raises(InputError, match="--binary would not run"):
+        job_for("a.onnx", "--ort", "x.aar", "--binary", "perf")
+    job = load("model: a.onnx\nbinary: perf\nort: x.aar\nrunners: [perf_test, probe]")
+    for variant in job.variants:
+        (again,) = job_for(*command_line_for(job, variant, None)[2:]).variants
+        assert (again.runner, again.ort) == (variant.runner, variant.ort)
+
+
+def test_a_folder_that_cannot_be_read_is_not_an_empty_one(monkeypatch):
+    # Permissions do not bind root, who runs the tests in containers.
+    monkeypatch.setattr(os, "access", lambda path, _: path.name != "v1")
+    with pytest.raises(InputError, match=r"--symbols: .*v1 cannot be read"):
+        job_for("a.onnx", "--symbols", "v1")
