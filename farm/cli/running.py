@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from shlex import join, quote
 from types import FrameType
@@ -116,8 +115,9 @@ def _loading_reports_meanwhile(listener: Listener) -> Iterator[Listener]:
 
 
 def _load_reports() -> None:
-    for name in ("files", "terminal"):
-        import_module(f"farm.reports.{name}")
+    from farm.reports import files, page, terminal  # noqa: F401
+
+    page.page_template()
 
 
 def _resume_command(run: Run) -> str:

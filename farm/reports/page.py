@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from jinja2 import Environment
+from jinja2 import Template
 from markupsafe import Markup
 
 from farm.crash.frames import library_name
 from farm.crash.names import demangled
+from farm.once import computed_once
 from farm.paths import shipped_folder
 from farm.reports import charts, stacks, wording
 from farm.reports.abridging import shortened
@@ -57,15 +58,15 @@ def report_html(account: Account, folder: Path) -> str:
             for key in problem.counts
         },
     }
-    return _pages().get_template("report.html.j2").render(values)
+    return page_template().render(values)
 
 
-@cache
-def _pages() -> Environment:
+@computed_once
+def page_template() -> Template:
     environment = template_environment(autoescape=True, finalize=_printable, lstrip_blocks=True)
     environment.globals.update({helper.__name__: helper for helper in _HELPERS})
     environment.filters["prose"] = _prose
-    return environment
+    return environment.get_template("report.html.j2")
 
 
 def _printable(value: object) -> object:
