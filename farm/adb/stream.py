@@ -2,6 +2,7 @@
 
 import select
 import socket
+import sys
 import time
 from types import TracebackType
 from typing import Self
@@ -21,7 +22,7 @@ class Stream:
         self._allowed = seconds
         self._deadline = time.monotonic() + seconds
 
-    def write(self, data: bytes | bytearray) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         try:
             self._apply_deadline()
             self._socket.sendall(data)
@@ -32,6 +33,7 @@ class Stream:
         try:
             while len(self._received) < size:
                 self._apply_deadline()
+                self._acknowledge_at_once()
                 chunk = self._socket.recv(1 << 18)
                 if not chunk:
                     raise ConnectionResetError
@@ -62,6 +64,11 @@ class Stream:
     def _apply_deadline(self) -> None:
         # A sliver of time is left even when late, so a host that slept can take what has arrived.
         self._socket.settimeout(max(self._deadline - time.monotonic(), 0.001))
+
+    def _acknowledge_at_once(self) -> None:
+        """adb's server holds a second short answer back until the first is acknowledged: 40 ms."""
+        if sys.platform == "linux":
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _broken(self, error: OSError) -> LinkError:
         if isinstance(error, TimeoutError):

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from farm.adb.stream import Stream
 from farm.errors import InputError, LabError, LinkError, StorageFullError
@@ -43,11 +42,11 @@ class TransferError(LabError):
 
 
 def push(stream: Stream, uploads: Sequence[Upload], on_sent: Callable[[int], None]) -> None:
-    remaining = iter(uploads)
+    remaining, sender = iter(uploads), _Sender(stream, on_sent)
     unanswered: list[Upload] = []
     while group := list(islice(remaining, _IN_FLIGHT)):
         try:
-            _send_files(stream, group, on_sent)
+            sender.send(group)
         except LinkError:
             # adbd hangs up after it has refused a file; its reason may still be waiting.
             _read_receipts(stream, [*unanswered, *group], timeout=0.2)
@@ -82,32 +81,50 @@ def pull(stream: Stream, path: str, write: Callable[[bytes], object]) -> None:
         write(stream.read(size))
 
 
-def _send_files(stream: Stream, uploads: Sequence[Upload], on_sent: Callable[[int], None]) -> None:
-    pending = bytearray()
-    content = 0
+class _Sender:
+    """Gathers packets in one buffer. Files are read straight into it, which saves two copies."""
 
-    def flush() -> None:
-        nonlocal content
-        stream.allow(STALL_TIMEOUT)
-        stream.write(pending)
-        pending.clear()
-        on_sent(content)
-        content = 0
+    def __init__(self, stream: Stream, on_sent: Callable[[int], None]) -> None:
+        self._stream = stream
+        self._on_sent = on_sent
+        self._buffer = memoryview(bytearray(_WRITE_SIZE))
+        self._filled = 0
+        self._content = 0
 
-    for upload in uploads:
-        pending += _request(b"SEND", f"{upload.destination},{stat.S_IFREG | 0o755}")
-        with _open(upload.source) as source:
-            while chunk := source.read(_CHUNK):
-                pending += _HEADER.pack(b"DATA", len(chunk))
-                pending += chunk
-                content += len(chunk)
-                if len(pending) >= _WRITE_SIZE:
-                    flush()
-        pending += _HEADER.pack(b"DONE", upload.mtime)
-    flush()
+    def send(self, uploads: Sequence[Upload]) -> None:
+        for upload in uploads:
+            self._add(_request(b"SEND", f"{upload.destination},{stat.S_IFREG | 0o755}"))
+            with _open(upload.source) as source:
+                while self._add_chunk_of(source):
+                    pass
+            self._add(_HEADER.pack(b"DONE", upload.mtime))
+        self._flush()
+
+    def _add(self, packet: bytes) -> None:
+        self._room_for(len(packet))[:] = packet
+        self._filled += len(packet)
+
+    def _add_chunk_of(self, source: io.BytesIO | io.FileIO) -> int:
+        room = self._room_for(_HEADER.size + _CHUNK)
+        if size := source.readinto(room[_HEADER.size :]):
+            _HEADER.pack_into(room, 0, b"DATA", size)
+            self._filled += _HEADER.size + size
+            self._content += size
+        return size
+
+    def _room_for(self, size: int) -> memoryview:
+        if self._filled + size > _WRITE_SIZE:
+            self._flush()
+        return self._buffer[self._filled : self._filled + size]
+
+    def _flush(self) -> None:
+        self._stream.allow(STALL_TIMEOUT)
+        self._stream.write(self._buffer[: self._filled])
+        self._on_sent(self._content)
+        self._filled = self._content = 0
 
 
-def _open(source: Path | bytes) -> BinaryIO:
+def _open(source: Path | bytes) -> io.BytesIO | io.FileIO:
     if isinstance(source, bytes):
         return io.BytesIO(source)
     try:

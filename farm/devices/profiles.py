@@ -77,7 +77,7 @@ def _holds(wanted: Traits, traits: Traits) -> bool:
 
 def _unchecked(fields: Mapping[str, Any]) -> Profile:
     match = tuple(
-        {key: tuple(map(str, _listed(patterns))) for key, patterns in wanted.items()}
+        {key: tuple(_listed(patterns)) for key, patterns in wanted.items()}
         for wanted in _listed(fields["match"])
     )
     return Profile(
@@ -98,7 +98,7 @@ def _listed(value: Any) -> list[Any]:
 @cache
 def _shipped() -> tuple[Profile, ...]:
     # Every run waits for this, so the tests do the validating.
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     files = sorted(shipped_folder("device_profiles").glob("*.yaml"))
     return tuple(
         _unchecked(fields) for file in files for fields in yaml.load(file.read_bytes(), loader)

@@ -83,7 +83,7 @@ def _profile(node: Node, default_name: str | None) -> Profile:
 def _traits(node: Node) -> Traits:
     traits = {}
     for key, entry in node.mapping(MATCH_KEYS).items():
-        patterns = [str(entry.flag())] if key == "emulator" else _patterns(entry)
+        patterns = [str(entry.flag()).lower()] if key == "emulator" else _patterns(entry)
         traits[key] = tuple(pattern.strip() for pattern in patterns)
         if not traits[key] or not all(traits[key]):
             raise entry.error("it has no value.", _EXAMPLE)
