@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import statistics
 import tempfile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from benchmarks.shelf import MINILM, THERE, lay_out, perf_test_line
 from benchmarks.timing import FARM, call, serials_in, show
 from farm.lab.workloads import ensure_minilm
 
-_ROUNDS = 11
+_ROUNDS = 21
 _ITERATIONS = 200
 
 
@@ -30,8 +29,8 @@ def main() -> None:
                 "launches"
             ]
             watched.append(launch["latency_ms"]["p50"])
-    medians = {"perf_test run bare": statistics.median(bare), "farm": statistics.median(watched)}
-    show("MiniLM's p50 latency, with all sampling on", medians, "perf_test run bare", "ms")
+    rounds = {"perf_test run bare": bare, "farm": watched}
+    show("MiniLM's p50 latency, with all sampling on", rounds, "perf_test run bare", "ms")
 
 
 if __name__ == "__main__":

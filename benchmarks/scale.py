@@ -51,7 +51,7 @@ def main() -> None:
             for count in (1_000_000, 10_000_000)
         }
         for place, (title, unit) in enumerate((("Time", "s"), ("Peak memory of farm", "MB"))):
-            values = {name: pair[place] for name, pair in measured.items()}
+            values = {name: [pair[place]] for name, pair in measured.items()}
             show(f"{title}, one launch", values, "1,000,000 iterations", unit)
 
 

@@ -14,7 +14,7 @@ from farm.lab.control import set_properties
 from farm.lab.workloads import ensure_minilm, write_passing_model
 
 THERE = "/data/local/tmp/by-hand"
-_ROUNDS = 3
+_ROUNDS = 9
 # So that the launches alone take some seconds. Longer ones would hide what farm adds.
 MINILM = ("--dim", "sequence_length=16", "--dim", "batch_size=1")
 
@@ -64,13 +64,13 @@ def _main_job(scratch: Path, serials: list[str]) -> None:
     bare = perf_test_line(str(files), 50)
     contenders = {
         "no adb": _shell(f"{each} (for i in 1 2 3; do {bare}; done) & done; wait"),
-        "parallel adb script": Contender(
-            _shell(f"{each} ({by_hand}) & done; wait").work, wipe_devices
-        ),
         "serial adb script": Contender(_shell(f"{each} {by_hand}; done").work, wipe_devices),
         "farm, cold devices and host cache": Contender(farm, wipe_everything),
         "farm, cold devices": Contender(farm, wipe_devices),
         "farm, warm": Contender(farm),
+        "parallel adb script": Contender(
+            _shell(f"{each} ({by_hand}) & done; wait").work, wipe_devices
+        ),
     }
     if importlib.util.find_spec("mobly"):
         # Mobly roots whatever is debuggable, which the lab's adbd cannot do.

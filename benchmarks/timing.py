@@ -23,8 +23,8 @@ def call(*command: object) -> str:
     return done.stdout
 
 
-def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
-    """Median seconds. The contenders take turns."""
+def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, list[float]]:
+    """The seconds of each round. The contenders take turns."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
@@ -32,13 +32,16 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
             started = time.perf_counter()
             contender.work()
             times[name].append(time.perf_counter() - started)
-    return {name: statistics.median(its) for name, its in times.items()}
+    return times
 
 
-def show(title: str, values: Mapping[str, float], baseline: str, unit: str = "s") -> None:
+def show(title: str, rounds: Mapping[str, Sequence[float]], baseline: str, unit: str = "s") -> None:
+    """A ratio is taken within each round, since a shared machine's speed drifts."""
     print(f"\n{title}")
-    for name, value in values.items():
-        print(f"  {name:<44}{value:9.3f} {unit:<3}{value / values[baseline]:7.2f} x", flush=True)
+    for name, values in rounds.items():
+        ratios = [value / base for value, base in zip(values, rounds[baseline], strict=True)]
+        medians = f"{statistics.median(values):9.3f} {unit:<3}{statistics.median(ratios):7.2f} x"
+        print(f"  {name:<36}{medians}  ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)
 
 
 def serials_in(listing: str) -> Sequence[str]:
