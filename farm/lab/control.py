@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from farm.errors import InputError, LabError
+from farm.lab.error_reports import error_of
 from farm.lab.fault_kinds import Fault, check_kind
+from farm.lab.folder import socket_path
 
 _USUAL_SERVER = 5037
 _ANSWER_SECONDS = 120
@@ -105,11 +107,8 @@ def _connect() -> socket.socket:
         raise InputError("There is no lab here.", remedy)
     connection = socket.socket(socket.AF_UNIX)
     try:
-        folder = os.open(os.environ["FARM_LAB"], os.O_PATH)
-        try:
-            connection.connect(f"/proc/self/fd/{folder}/control")  # The path may be too long.
-        finally:
-            os.close(folder)
+        with socket_path(Path(os.environ["FARM_LAB"]), "control") as path:
+            connection.connect(path)
     except OSError as error:
         connection.close()
         raise LabError(
@@ -127,6 +126,5 @@ def _exchange(connection: socket.socket, request: Mapping[str, object]) -> Any:
     except (OSError, ValueError) as error:
         raise LabError("The lab gave no answer.", "See faults.log in $FARM_LAB.") from error
     if "error" in answer:
-        bad_input, problem, remedy = answer["error"]
-        raise (InputError if bad_input else LabError)(problem, remedy)
+        raise error_of(answer["error"])
     return answer["value"]

@@ -9,6 +9,7 @@ import json
 from typing import Any
 
 from farm.errors import FarmError, InputError
+from farm.lab.error_reports import report_of
 from farm.lab.fault_kinds import Fault
 from farm.lab.kinds import KINDS
 from farm.lab.shelf import Shelf
@@ -21,7 +22,7 @@ async def serve(shelf: Shelf, reader: asyncio.StreamReader, writer: asyncio.Stre
                 try:
                     answer = {"value": await _answer(shelf, held, json.loads(line))}
                 except FarmError as error:
-                    answer = {"error": [isinstance(error, InputError), error.problem, error.remedy]}
+                    answer = {"error": report_of(error)}
                 writer.write(f"{json.dumps(answer)}\n".encode())
 
 

@@ -1,7 +1,6 @@
 """One virtual device: its folder, its processes and the daemons that the lab plays for it."""
 
 import asyncio
-import os
 import signal
 import socket
 import uuid
@@ -16,7 +15,7 @@ from farm.lab.android.properties import cpu_files, sysfs_files
 from farm.lab.android.state import Android
 from farm.lab.cable import Cable
 from farm.lab.faults import Faults
-from farm.lab.folder import remove
+from farm.lab.folder import remove, socket_path
 from farm.lab.kinds import Kind
 from farm.lab.processes import Process, family, kill_and_wait, send, stop_family
 from farm.lab.rootfs import Boot, start_init
@@ -138,7 +137,6 @@ def _write_files(folder: Path, files: dict[str, str]) -> None:
 
 async def listen_in(folder: Path, name: str, handler: _Handler) -> asyncio.Server:
     listener = socket.socket(socket.AF_UNIX)
-    handle = os.open(folder, os.O_PATH)
-    listener.bind(f"/proc/self/fd/{handle}/{name}")  # The full path may exceed 108 bytes.
-    os.close(handle)
+    with socket_path(folder, name) as path:
+        listener.bind(path)
     return await asyncio.start_unix_server(handler, sock=listener)

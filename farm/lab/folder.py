@@ -24,6 +24,16 @@ def state_folder() -> Iterator[Path]:
         remove(folder)
 
 
+@contextlib.contextmanager
+def socket_path(folder: Path, name: str) -> Iterator[str]:
+    """A short path to a socket in the folder, since a socket's path holds only 107 bytes."""
+    handle = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{handle}/{name}"
+    finally:
+        os.close(handle)
+
+
 def remove(folder: Path) -> None:
     """Remove a tree in which some folders are closed even to their owner."""
     for parent, children, _ in os.walk(folder):

@@ -18,6 +18,7 @@ from typing import NoReturn
 from farm.errors import FarmError, InputError
 from farm.lab import control_socket, folder, guards
 from farm.lab.device import listen_in
+from farm.lab.error_reports import report_of
 from farm.lab.plan import FORWARDED_SIGNALS, Plan, exit_status
 from farm.lab.shelf import Shelf
 
@@ -41,8 +42,7 @@ def main() -> NoReturn:
 
 
 def _fail(plan: Plan, error: FarmError) -> NoReturn:
-    report = [isinstance(error, InputError), error.problem, error.remedy]
-    os.write(plan.error_pipe, json.dumps(report).encode())
+    os.write(plan.error_pipe, json.dumps(report_of(error)).encode())
     os._exit(error.exit_code)
 
 

@@ -13,7 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import farm
-from farm.errors import InputError, LabError
+from farm.errors import InputError
+from farm.lab.error_reports import error_of
 from farm.lab.folder import state_folder
 from farm.lab.image import bundled_adb, ensure_image
 from farm.lab.perf_test import ensure_perf_test
@@ -99,8 +100,7 @@ def _run_keeper(
         report = errors.read()
         status = exit_status(os.waitpid(keeper, 0)[1])
     if report:
-        bad_input, problem, remedy = json.loads(report)
-        raise (InputError if bad_input else LabError)(problem, remedy)
+        raise error_of(json.loads(report))
     return status
 
 

@@ -14,7 +14,6 @@ from pathlib import Path
 class Process:
     pid: int  # In the lab. The device knows it by another.
     parent: int
-    name: str
     state: str
     resident_kb: int
 
@@ -41,11 +40,10 @@ def family(init: int) -> list[Process]:
 
 def process_of(pid: int) -> Process | None:
     try:
-        head, _, tail = os.fsdecode(Path(f"/proc/{pid}/stat").read_bytes()).rpartition(")")
+        fields = os.fsdecode(Path(f"/proc/{pid}/stat").read_bytes()).rpartition(")")[2].split()
     except OSError:
         return None
-    fields = tail.split()
-    return Process(pid, int(fields[1]), head.partition("(")[2], fields[0], int(fields[21]) * 4)
+    return Process(pid, int(fields[1]), fields[0], int(fields[21]) * 4)
 
 
 def peer_pid(writer: asyncio.StreamWriter) -> int:
