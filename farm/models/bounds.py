@@ -5,9 +5,10 @@ from math import inf
 
 import numpy as np
 
-from farm.models.dataflow import Operation, Shapes
+from farm.models.dataflow import Operation
 from farm.models.elements import ELEMENTS
 from farm.models.needs import ANYTHING, Need, exactly, need_of
+from farm.models.shapes import Shapes
 
 _LONGEST_PATH = 150
 # Their outputs hold elements of the first input, or values within the same limits.

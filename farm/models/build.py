@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from farm.errors import InputError
 from farm.models.bounds import Bounds
-from farm.models.dataflow import Dataflow, Shapes
+from farm.models.dataflow import Dataflow
 from farm.models.dims import check_names, choose_dims
 from farm.models.elements import ELEMENTS
 from farm.models.external_data import flat_model_files
@@ -16,6 +16,7 @@ from farm.models.given import Given, dims_of, read_given
 from farm.models.model_file import ModelFile, open_model
 from farm.models.needs import ANYTHING, Need
 from farm.models.records import GENERATED, DataSet, ModelCases
+from farm.models.shapes import Shapes
 from farm.models.signature import ModelInput, has_sequence_output, model_inputs
 from farm.models.sources import Source
 from farm.models.values import customary_values, generate

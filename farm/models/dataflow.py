@@ -3,7 +3,6 @@
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -16,12 +15,12 @@ from onnx import (
     TensorProto,
     helper,
     numpy_helper,
-    shape_inference,
 )
 
 Shape = tuple[int | None, ...]
+_Attributes = Mapping[str, AttributeProto]
 
-_LARGEST_CONSTANT = 4096  # elements; anything larger is a weight, and only its shape matters
+LARGEST_CONSTANT = 4096  # elements; anything larger is a weight, and only its shape matters
 _DEEPEST_CALL = 32
 KEEPS_SHAPE = frozenset({"Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear"})
 
@@ -32,7 +31,7 @@ class Operation:
     domain: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    attributes: Mapping[str, AttributeProto]
+    attributes: _Attributes
 
     def input(self, place: int) -> str:
         return self.inputs[place] if place < len(self.inputs) else ""
@@ -52,12 +51,12 @@ class Dataflow:
         self.declared: dict[str, Shape] = {}
         self._functions = {(f.domain, f.name): f for f in model.functions}
         self._scopes = 0
-        self._add_graph(model.graph, ChainMap(), 0)
+        self._add_graph(model.graph, ChainMap(), {}, 0)
 
     def constant(self, name: str) -> NDArray[np.float64] | None:
         """The value, if it is a small constant that is stored in the graph itself."""
         tensor = self.tensors.get(self.origin(name, {"Identity", "Cast", "Unsqueeze"}))
-        if tensor is None or tensor.external_data or not 0 < prod(tensor.dims) <= _LARGEST_CONSTANT:
+        if tensor is None or tensor.external_data or not 0 < prod(tensor.dims) <= LARGEST_CONSTANT:
             return None
         try:
             value = numpy_helper.to_array(tensor).astype(np.float64)
@@ -88,7 +87,9 @@ class Dataflow:
         written = (*names, *(name for node in nodes for name in node.output))
         return {name: f"{name}\0{self._scopes}" for name in written if name}
 
-    def _add_graph(self, graph: GraphProto, names: ChainMap[str, str], depth: int) -> None:
+    def _add_graph(
+        self, graph: GraphProto, names: ChainMap[str, str], arguments: _Attributes, depth: int
+    ) -> None:
         for tensor in graph.initializer:
             self.tensors[names.get(tensor.name, tensor.name)] = tensor
         for value in (*graph.input, *graph.value_info, *graph.output):
@@ -97,13 +98,13 @@ class Dataflow:
                     dim.dim_value if dim.dim_value > 0 else None
                     for dim in value.type.tensor_type.shape.dim
                 )
-        self._add_nodes(graph.node, names, {}, depth)
+        self._add_nodes(graph.node, names, arguments, depth)
 
     def _add_nodes(
         self,
         nodes: Iterable[NodeProto],
         names: ChainMap[str, str],
-        arguments: Mapping[str, AttributeProto],
+        arguments: _Attributes,
         depth: int,
     ) -> None:
         rename = dict(names).get
@@ -113,7 +114,7 @@ class Dataflow:
                 node.domain,
                 tuple(rename(name, name) for name in node.input),
                 tuple(rename(name, name) for name in node.output),
-                {a.name: arguments.get(a.ref_attr_name, a) for a in node.attribute},
+                _resolved(node, arguments),
             )
             if (node.domain, node.op_type) in self._functions and depth < _DEEPEST_CALL:
                 self._add_call(operation, depth + 1)
@@ -121,7 +122,7 @@ class Dataflow:
             self._add(operation)
             for attribute in operation.attributes.values():
                 if attribute.type == AttributeProto.GRAPH:
-                    self._add_body(operation, attribute.g, names, depth + 1)
+                    self._add_body(operation, attribute.g, names, arguments, depth + 1)
                 elif node.op_type == "Constant" and operation.outputs:
                     self.tensors[operation.outputs[0]] = _constant_tensor(attribute)
 
@@ -129,12 +130,18 @@ class Dataflow:
         function = self._functions.pop((call.domain, call.kind))  # so that it cannot call itself
         names = self._local_names(function.input, function.node)
         self._link(call.inputs, [names.get(name, name) for name in function.input])
-        self._add_nodes(function.node, ChainMap(names), call.attributes, depth)
+        defaults = {attribute.name: attribute for attribute in function.attribute_proto}
+        self._add_nodes(function.node, ChainMap(names), {**defaults, **call.attributes}, depth)
         self._link([names.get(name, name) for name in function.output], call.outputs)
         self._functions[call.domain, call.kind] = function
 
     def _add_body(
-        self, owner: Operation, body: GraphProto, outer: ChainMap[str, str], depth: int
+        self,
+        owner: Operation,
+        body: GraphProto,
+        outer: ChainMap[str, str],
+        arguments: _Attributes,
+        depth: int,
     ) -> None:
         own = [*(value.name for value in body.input), *(t.name for t in body.initializer)]
         names = outer.new_child(self._local_names(own, body.node))
@@ -143,65 +150,22 @@ class Dataflow:
         # A slice of the outer value, or the whole of it: the values carry over, not the shape.
         self._link(owner.inputs, inputs, "Slice")
         self._link(outputs[1:] if owner.kind == "Loop" else outputs, owner.outputs, "Slice")
-        self._add_graph(body, names, depth)
+        self._add_graph(body, names, arguments, depth)
+
+
+def _resolved(node: NodeProto, arguments: _Attributes) -> _Attributes:
+    """An attribute that refers to one which the function was not given is absent."""
+    return {
+        each.name: arguments[each.ref_attr_name] if each.ref_attr_name else each
+        for each in node.attribute
+        if not each.ref_attr_name or each.ref_attr_name in arguments
+    }
 
 
 def _constant_tensor(attribute: AttributeProto) -> TensorProto:
     if attribute.type == AttributeProto.TENSOR:
         return attribute.t
-    if (
-        attribute.name in ("value_int", "value_ints", "value_float", "value_floats")
-        and attribute.type
-    ):
+    numbers = (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS)
+    if attribute.type in numbers:
         return numpy_helper.from_array(np.array(helper.get_attribute_value(attribute)))
     return TensorProto(dims=[0])
-
-
-class Shapes:
-    """The shapes of a model's values, once its inputs have theirs."""
-
-    def __init__(self, flow: Dataflow, inputs: Mapping[str, tuple[int, ...]]) -> None:
-        self.flow = flow
-        self._inputs = inputs
-
-    def of(self, name: str) -> Shape | None:
-        origin = self.flow.origin(name)
-        if origin in self._inputs:
-            return self._inputs[origin]
-        if origin in self.flow.tensors:
-            return tuple(self.flow.tensors[origin].dims)
-        return self._inferred.get(name) or self._inferred.get(origin)
-
-    def size(self, name: str, axis: int) -> int | None:
-        shape = self.of(name) or ()
-        return shape[axis] if -len(shape) <= axis < len(shape) else None
-
-    @cached_property
-    def _inferred(self) -> Mapping[str, Shape]:
-        """Most models never get here, because their tables are initializers."""
-        try:
-            return Dataflow(shape_inference.infer_shapes(self._skeleton(), data_prop=True)).declared
-        except Exception:  # onnx raises many kinds, also for models that ONNX Runtime can run
-            return self.flow.declared
-
-    def _skeleton(self) -> ModelProto:
-        """The model with fixed input shapes and without its weights."""
-        model = self.flow.model
-        skeleton = ModelProto(
-            ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions
-        )
-        graph = skeleton.graph
-        graph.node.extend(model.graph.node)
-        for value in model.graph.input:
-            if value.name in self._inputs and value.type.HasField("tensor_type"):
-                element, shape = value.type.tensor_type.elem_type, self._inputs[value.name]
-                graph.input.append(helper.make_tensor_value_info(value.name, element, shape))
-            elif value.name not in self.flow.tensors:
-                graph.input.append(value)
-        for tensor in model.graph.initializer:
-            graph.input.append(
-                helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
-            )
-            if prod(tensor.dims) <= _LARGEST_CONSTANT and not tensor.external_data:
-                graph.initializer.append(tensor)
-        return skeleton

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from onnx import (
     AttributeProto,
-    GraphProto,
     ModelProto,
     NodeProto,
     StringStringEntryProto,
@@ -18,6 +17,7 @@ from onnx import (
 from farm.errors import InputError
 from farm.models.elements import ELEMENTS
 from farm.models.model_file import LFS_POINTER, ModelFile
+from farm.models.walk import all_nodes, external_tensors
 from farm.text import file_name
 
 
@@ -110,28 +110,10 @@ def _check_length(path: Path, needed: int) -> None:
 
 
 def _references(model: ModelProto) -> Iterator[_Reference]:
-    yield from _in_graph(model.graph)
-    for function in model.functions:
-        yield from _in_nodes(function.node)
-
-
-def _in_graph(graph: GraphProto) -> Iterator[_Reference]:
-    yield from _in_tensors(graph.initializer)
-    for sparse in graph.sparse_initializer:
-        yield from _in_tensors((sparse.values, sparse.indices))
-    yield from _in_nodes(graph.node)
-
-
-def _in_nodes(nodes: Iterable[NodeProto]) -> Iterator[_Reference]:
-    for node in nodes:
+    yield from map(_tensor_reference, external_tensors(model))
+    for node in all_nodes(model):
         if node.op_type == "EPContext":
             yield from _compiled_context(node)
-        for attribute in node.attribute:
-            if attribute.type in (AttributeProto.TENSOR, AttributeProto.TENSORS):
-                yield from _in_tensors((attribute.t, *attribute.tensors))
-            elif attribute.type in (AttributeProto.GRAPH, AttributeProto.GRAPHS):
-                for graph in (attribute.g, *attribute.graphs):
-                    yield from _in_graph(graph)
 
 
 def _compiled_context(node: NodeProto) -> Iterator[_Reference]:
@@ -142,23 +124,20 @@ def _compiled_context(node: NodeProto) -> Iterator[_Reference]:
         yield _Reference(context.s.decode(errors="replace"), 1, context)
 
 
-def _in_tensors(tensors: Iterable[TensorProto]) -> Iterator[_Reference]:
-    for tensor in tensors:
-        if tensor.data_location != TensorProto.EXTERNAL:
-            continue
-        entries = {entry.key: entry for entry in tensor.external_data}
-        element = ELEMENTS.get(tensor.data_type)
-        length = element.bytes_for(math.prod(tensor.dims)) if element else 0
-        try:
-            offset, stated = (
-                int(entries[key].value) if key in entries else 0 for key in ("offset", "length")
-            )
-            location = entries["location"]
-            if min(offset, stated) < 0 or not isinstance(location.value, str):
-                raise ValueError
-        except (KeyError, ValueError) as error:
-            raise InputError(
-                f"The model's tensor {tensor.name!r} has a corrupt reference to external data.",
-                "Export the model again.",
-            ) from error
-        yield _Reference(location.value, offset + max(length, stated), location)
+def _tensor_reference(tensor: TensorProto) -> _Reference:
+    entries = {entry.key: entry for entry in tensor.external_data}
+    element = ELEMENTS.get(tensor.data_type)
+    length = element.bytes_for(math.prod(tensor.dims)) if element else 0
+    try:
+        offset, stated = (
+            int(entries[key].value) if key in entries else 0 for key in ("offset", "length")
+        )
+        location = entries["location"]
+        if min(offset, stated) < 0 or not isinstance(location.value, str):
+            raise ValueError
+    except (KeyError, ValueError) as error:
+        raise InputError(
+            f"The model's tensor {tensor.name!r} has a corrupt reference to external data.",
+            "Export the model again.",
+        ) from error
+    return _Reference(location.value, offset + max(length, stated), location)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, prod
 
-from farm.models.dataflow import Operation, Shapes
+from farm.models.dataflow import Operation
+from farm.models.shapes import Shapes
 
 
 @dataclass(frozen=True)

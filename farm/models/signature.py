@@ -7,6 +7,7 @@ from onnx import GraphProto, OptionalProto, SequenceProto, TensorProto, TypeProt
 
 from farm.errors import InputError
 from farm.models.elements import ELEMENTS, element_name
+from farm.models.walk import weight_names
 
 Value = TensorProto | SequenceProto | OptionalProto
 
@@ -59,8 +60,7 @@ def shape_text(shape: Sequence[int | str]) -> str:
 
 def model_inputs(graph: GraphProto) -> list[ModelInput]:
     """The inputs in perf_test's order. Those with an initializer do not count."""
-    constants = {tensor.name for tensor in graph.initializer}
-    constants |= {sparse.values.name for sparse in graph.sparse_initializer}
+    constants = weight_names(graph)
     return [_describe(value) for value in graph.input if value.name not in constants]
 
 

@@ -15,8 +15,9 @@ from farm.models.cases import prepare_cases
 from farm.models.surgery.cutting import Part, cut, write_case
 from farm.models.surgery.evaluator import Evaluator
 from farm.models.surgery.flow import Flow
-from farm.models.surgery.graph import Graph, count_nodes
+from farm.models.surgery.graph import Graph
 from farm.models.surgery.opening import openings
+from farm.models.walk import count_nodes
 from tests.models.builders import arrays, write_model
 
 CHAIN = (

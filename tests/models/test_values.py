@@ -205,3 +205,23 @@ def test_minilm_runs(run_perf_test):
     assert 20_000 < values["input_ids"].max() < 30_522
     assert values["attention_mask"].tolist() == [[1] * 128]
     run_perf_test(cases)
+
+
+@pytest.mark.parametrize(("call", "most"), [("", 2), ("<offset=3>", 1)])
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_a_functions_attribute_reaches_its_constants(tmp_path, call, most, in_a_branch):
+    body = "c = Constant<value_int: int = @offset>() a = Add(k, c) r = Gather(t, a)"
+    if in_a_branch:
+        body = (
+            "yes = Constant<value=bool{1}>() r = If(yes) <"
+            f"then_branch = b () => (float[] r) {{ {body} }},"
+            "else_branch = e () => (float[] r) { r = Identity(t) }>"
+        )
+    model = write_model(
+        tmp_path,
+        f"(int64[200] i) => (float[] y) {{ y = local.Shifted{call}(i, table) }}",
+        functions='<domain: "local", opset_import: ["" : 21]> '
+        f"Shifted <offset: int = 2> (k, t) => (r) {{ {body} }}",
+        table=(5, 3),
+    )
+    assert set(arrays(prepare_cases(model))["i"]) == set(range(most + 1))

@@ -15,7 +15,7 @@ from farm.hunt.reduce.search import CAREFUL, launches_to_clear, updated
 from farm.hunt.reduce.sighting import FAILURES_TO_MEASURE, Sighting, measure, rate_of, round_size
 from farm.hunt.trials import Trials
 from farm.models.surgery.cutting import Case, Part, cut, write_case
-from farm.models.surgery.graph import count_nodes
+from farm.models.walk import count_nodes
 from farm.results.records import Launch
 from farm.results.statistics import Rate
 from farm.runners.contract import Outcome

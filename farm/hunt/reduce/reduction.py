@@ -29,7 +29,8 @@ from farm.models.model_file import open_model
 from farm.models.surgery.cutting import Case, Part, cut, write_case
 from farm.models.surgery.evaluator import Evaluator
 from farm.models.surgery.flow import Flow, Value
-from farm.models.surgery.graph import Graph, all_nodes, count_nodes
+from farm.models.surgery.graph import Graph
+from farm.models.walk import all_nodes, count_nodes
 from farm.results.statistics import Rate, launches_needed
 from farm.runners.contract import Outcome
 from farm.runners.probe.data_sets import cases_for

@@ -8,7 +8,8 @@ from onnx import GraphProto, ModelProto, NodeProto, helper, inliner
 
 from farm.models.surgery.cutting import Part, cut
 from farm.models.surgery.flow import Flow, Value
-from farm.models.surgery.graph import Graph, bodies_of
+from farm.models.surgery.graph import Graph
+from farm.models.walk import bodies_of
 
 
 def openings(part: Part) -> Iterator[Part]:

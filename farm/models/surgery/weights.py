@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx import ModelProto, TensorProto
 
 from farm.models.elements import ELEMENTS
-from farm.models.surgery.graph import all_nodes, external_tensors
+from farm.models.walk import all_nodes, external_tensors
 
 _CHUNK = 1 << 22
 _MOST_LOADED = 1 << 30
