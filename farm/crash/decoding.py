@@ -51,7 +51,7 @@ def _blocks(encoding: str, chunks: Iterable[bytes], name: str) -> Iterator[bytes
         # A return at the very end may be the first half of a line ending.
         body = data.rstrip(b"\r") if not data.endswith(b"\r" * 4) else data
         if end := max(body.rfind(b"\n"), body.rfind(b"\r")) + 1:
-            yield _cleaned(bytes(rest) + data[:end])
+            yield cleaned(bytes(rest) + data[:end])
             rest.clear()
         rest += data[end:]
         if len(rest) > LONGEST_LINE:
@@ -60,10 +60,10 @@ def _blocks(encoding: str, chunks: Iterable[bytes], name: str) -> Iterator[bytes
                 "Give a tombstone, a log or a bug report, or take that line out.",
             )
     if last := bytes(rest) + decoder.decode(b"", final=True).encode():
-        yield _cleaned(last + b"\n")
+        yield cleaned(last + b"\n")
 
 
-def _cleaned(data: bytes) -> bytes:
+def cleaned(data: bytes) -> bytes:
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if b"\r" in data:  # Old adb on Windows ends lines with two returns.

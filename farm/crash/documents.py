@@ -8,7 +8,7 @@ import os
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from farm.crash.decoding import is_binary, text_blocks
 from farm.crash.formats.protobuf import is_protobuf_tombstone
+from farm.crash.pastes import mended
 from farm.crash.streams import Encoded, Rewound, read_head
 from farm.crash.symbol_archives import ZIP_DAMAGE
 from farm.errors import InputError
@@ -47,6 +48,7 @@ class Document:
     in_archive: bool
     protobuf: bytes | None = None
     blocks: Iterator[bytes] | None = None
+    is_binary: bool = False  # and searched all the same, as a dump of memory can hold a log
 
 
 class Opener:
@@ -55,7 +57,7 @@ class Opener:
     def __init__(self, note: Say) -> None:
         self._note = note
         self._unpacked = 0
-        self._skipped: list[str] = []
+        self.skipped: list[str] = []
 
     def documents(self, given: Input) -> Iterator[Document]:
         if not isinstance(given, str | os.PathLike):
@@ -66,9 +68,9 @@ class Opener:
             yield from self._folder(Path(given))
         else:
             yield from self._file(Path(given), ())
-        if self._skipped:
-            count = plural(len(self._skipped), "binary file")
-            self._note(f"Skipped {count}, such as {self._skipped[0]}.")
+        if self.skipped:
+            count = plural(len(self.skipped), "binary file")
+            self._note(f"Skipped {count}, such as {self.skipped[0]}.")
 
     def _folder(self, root: Path) -> Iterator[Document]:
         def unreadable(error: OSError) -> None:
@@ -124,15 +126,16 @@ class Opener:
                     raise InputError(f"{name} is over {limit}, so it is no tombstone.", _GIVE)
             yield Document(name=name, in_archive=in_archive, protobuf=bytes(data))
         elif is_member and (head.startswith(b"\x7fELF") or is_binary(head)):
-            self._skipped.append(name)
+            self.skipped.append(name)
         elif head.startswith(b"\x7fELF"):
             raise InputError(f"{name} is an ELF file, not a report.", "Give it to --symbols.")
         else:
-            if is_binary(head):
+            if binary := is_binary(head):
                 self._note(f"{name} does not look like text or a tombstone.")
             blocks = text_blocks(head, chunks, name)
             blocks = self._until_refused(blocks) if is_member else blocks
-            yield Document(name=name, in_archive=in_archive, blocks=blocks)
+            blocks = mended(blocks, name, self._note)
+            yield Document(name=name, in_archive=in_archive, blocks=blocks, is_binary=binary)
 
     def _until_refused(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         try:
@@ -187,6 +190,11 @@ class Opener:
                 yield chunk
         except _DAMAGE as error:
             self._note(f"{name} is cut short or damaged ({error}). It is read up to there.")
+
+
+def nothing_readable(binaries: Sequence[str]) -> InputError:
+    others = ", nor is any other file given" if binaries[1:] else ""
+    return InputError(f"{binaries[0]} is not text or a tombstone{others}.", _GIVE)
 
 
 def _too_large(name: str) -> InputError:

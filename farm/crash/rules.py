@@ -17,6 +17,7 @@ TEXT_FACTS = (
     *("gpu", "cpu_features", "ort_version", "stock_runner_clean"),
 )
 NUMBER_FACTS = ("iterations_done", "gpu_faults", "leak_kb_per_iteration")
+_NAMES_IN_CAPITALS = ("signal", "code")
 _REQUIRED = ("id", "when", "cause", "next_step")
 _OPTIONAL = ("confidence", "source", "replaces")
 _REMEDY = "See docs/triage.md for the form of a rule."
@@ -128,16 +129,17 @@ def _case(node: Node, confidence: str) -> Case:
 def _patterns(fields: Mapping[str, Node]) -> tuple[tuple[str, LinePattern], ...]:
     # A condition that was left empty is a mistake, and must not widen the rule.
     return tuple(
-        (fact, _pattern(item))
+        (fact, _pattern(item, any_case=fact in _NAMES_IN_CAPITALS))
         for fact, node in fields.items()
         if fact in TEXT_FACTS
         for item in node.items() or [node]
     )
 
 
-def _pattern(node: Node) -> LinePattern:
+def _pattern(node: Node, *, any_case: bool) -> LinePattern:
+    source = _text(replace(node, value=node.pattern()))
     try:
-        return LinePattern(_text(node))
+        return LinePattern(f"(?i){source}" if any_case else source)
     except ValueError as error:
         raise node.error(f"this is not an RE2 regular expression: {error}.", _REMEDY) from None
 

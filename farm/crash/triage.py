@@ -9,7 +9,7 @@ from typing import Any
 
 from farm.crash.copies import Placed, without_copies
 from farm.crash.diagnose import diagnose
-from farm.crash.documents import Document, Input, Opener
+from farm.crash.documents import Document, Input, Opener, nothing_readable
 from farm.crash.formats.protobuf import read_protobuf
 from farm.crash.records import Crash, Diagnosis, FatalSignal, Group
 from farm.crash.rules import Rules, load_rules
@@ -50,8 +50,12 @@ def triage(
     tool = Symbolizer(_paths(symbols), ndk=found_ndk, tool=symbolizer)
     findings = _Findings(loaded)
     for number, given in enumerate(_each(inputs)):
-        for document in Opener(findings.notes.append).documents(given):
+        opener = Opener(findings.notes.append)
+        for document in opener.documents(given):
             findings.read(document, number)
+        findings.binaries += opener.skipped
+    if findings.binaries and not findings.has_read_any:
+        raise nothing_readable(findings.binaries)
     sightings = without_copies(findings.placed)
     if copies := len(findings.placed) - len(sightings):
         findings.notes.append(f"Left out {plural(copies, 'repeated report')} of the same crashes.")
@@ -88,6 +92,8 @@ class _Findings:
     def __init__(self, rules: Rules) -> None:
         self.notes: list[str] = []
         self.placed: list[Placed] = []
+        self.binaries: list[str] = []
+        self.has_read_any = False
         self._rules = rules
         self._patterns = rules.text_patterns
         self._signals: list[tuple[FatalSignal, str]] = []
@@ -99,6 +105,10 @@ class _Findings:
         else:
             crash, log = read_protobuf(document.protobuf)
             scan = Scan(crashes=[Sighting(crash, log, "protobuf")] if crash else [])
+        if document.is_binary and not (scan.crashes or scan.signals):
+            self.binaries.append(document.name)
+        else:
+            self.has_read_any = True
         for sighting in scan.crashes:
             named = sighting._replace(crash=replace(sighting.crash, origin=document.name))
             self.placed.append(Placed(named, input_number, document.in_archive))

@@ -46,6 +46,12 @@ class Node:
             raise self.error(f"expected one value, but found {self._kind()}.", remedy)
         return self.value
 
+    def pattern(self) -> str:
+        """The text of a regular expression."""
+        if "\b" in self.text():
+            raise self.error("double quotes turn \\b into a backspace.", "Use single quotes.")
+        return self.text()
+
     def integer(self) -> int:
         if not re.fullmatch(r"[-+]?[0-9](_?[0-9]){0,19}", self.text().strip()):
             raise self.error(f"{self.text()!r} is not a whole number.", "Write digits only.")
