@@ -26,14 +26,15 @@ def cases(
     json: JsonFlag = False,
 ) -> None:
     """Write a folder with the model and valid inputs, ready for onnxruntime_perf_test."""
-    from farm.models.cases import parse_dims, prepare_cases
+    from farm.job import values
+    from farm.models.cases import prepare_cases
     from farm.models.export import export_cases
+    from farm.user_yaml import Node
 
     if not 0 <= seed < 2**64:  # or `farm run` could not repeat it
         raise InputError(f"--seed cannot be {seed}.", "Give 0 or more, below 2^64.")
-    made = prepare_cases(
-        model, seed=seed, dims=parse_dims(dim or ()), inputs=inputs or (), count=data_sets
-    )
+    dims = values.dims(Node([Node(each) for each in dim or ()], key="--dim"))
+    made = prepare_cases(model, seed=seed, dims=dims, inputs=inputs or (), count=data_sets)
     notes = [*made.notes, *export_cases(made, out)]
     if made.has_sequence_output or made.has_no_inputs:
         reason = "no inputs" if made.has_no_inputs else "a sequence or map output"

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -93,13 +93,11 @@ def backend(node: "Node") -> str:
 
 
 def pattern(node: "Node") -> str:
-    if "\b" in node.text():
-        raise node.error("double quotes turn \\b into a backspace.", "Use single quotes.")
     try:
         re.compile(text(node))
     except (re.error, OverflowError, RecursionError) as error:
         raise node.error(f"this is not a regular expression: {error}.") from None
-    return node.text()
+    return node.pattern()
 
 
 def webhook(node: "Node") -> str:
@@ -120,22 +118,27 @@ def emulator(node: "Node") -> str:
 
 def pairs(node: "Node") -> "dict[str, Node]":
     """A mapping, or a list of NAME=VALUE."""
-    found: dict[str, Node] = {}
+    return dict(_each_pair(node, str.partition))
+
+
+def _each_pair(
+    node: "Node", split: Callable[[str, str], tuple[str, str, str]]
+) -> "Iterator[tuple[str, Node]]":
     for item in node.short_items():
         if isinstance(item.value, dict):
             _refuse_joined_pairs(item.value)
-            found |= item.value
+            yield from item.value.items()
             continue
-        name, equals, value = text(item).partition("=")
+        name, equals, value = split(text(item), "=")
         if not equals or not name.strip():
             raise item.error(f"{item.text()!r} is not NAME=VALUE.", "Put = after the name.")
-        if item is node and node.source and _ANOTHER_PAIR.search(value):
+        first, _, rest = item.text().partition("=")
+        if item is node and node.source and _ANOTHER_PAIR.search(rest):
             raise item.error(
-                f"all of {value!r} would be the value of {name}.",
+                f"all of {rest!r} would be the value of {first}.",
                 "Write each as `NAME: VALUE`, on an indented line of its own.",
             )
-        found[name.strip()] = replace(item, value=value)
-    return found
+        yield name.strip(), replace(item, value=value)
 
 
 def _refuse_joined_pairs(entries: "dict[str, Node]") -> None:
@@ -163,7 +166,12 @@ def environment(node: "Node") -> dict[str, str]:
 
 
 def dims(node: "Node") -> dict[str, int]:
-    return {name: whole(0, 2**63 - 1)(item) for name, item in pairs(node).items()}
+    sizes: dict[str, int] = {}
+    for name, item in _each_pair(node, str.rpartition):  # A model may put = in a name.
+        size = whole(0, 2**63 - 1)(item)
+        if sizes.setdefault(name, size) != size:
+            raise item.error(f"{name} is given as both {sizes[name]} and {size}.", "Keep one.")
+    return sizes
 
 
 def arguments(node: "Node") -> tuple[str, ...]:

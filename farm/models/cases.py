@@ -1,6 +1,5 @@
 """Turns a model into test cases. A repeated call is answered without importing onnx or numpy."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -11,7 +10,7 @@ from farm.models.cache import cached_cases
 from farm.models.records import DataSet, ModelCases
 from farm.models.sources import find_sources
 
-__all__ = ["DataSet", "ModelCases", "parse_dims", "prepare_cases"]
+__all__ = ["DataSet", "ModelCases", "prepare_cases"]
 
 MOST_DATA_SETS = 10_000
 
@@ -56,18 +55,3 @@ def _require_file(model: Path) -> None:
     if not model.is_file():
         problem = "is not a regular file" if model.exists() else "does not exist"
         raise InputError(f"The model {model} {problem}.", "Name an .onnx or .ort file.")
-
-
-def parse_dims(texts: Sequence[str]) -> dict[str, int]:
-    """Reads the values of --dim, each NAME=N."""
-    dims: dict[str, int] = {}
-    for text in texts:
-        name, _, size = (part.strip() for part in text.rpartition("="))
-        if not name or not re.fullmatch(r"[0-9]{1,18}", size):
-            raise InputError(
-                f"Cannot read the dimension {text!r}.",
-                "Write NAME=N with a whole number, such as --dim sequence_length=128.",
-            )
-        if dims.setdefault(name, int(size)) != int(size):
-            raise InputError(f"The dimension {name} is given as both {dims[name]} and {size}.")
-    return dims

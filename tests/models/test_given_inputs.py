@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from onnx import numpy_helper
 
 from farm.errors import InputError
-from farm.models.cases import parse_dims, prepare_cases
+from farm.job import values
+from farm.models.cases import prepare_cases
 from farm.models.export import export_cases
+from farm.user_yaml import Node
 from tests.models.builders import arrays, contents, write_model
 
 ZEROS = np.zeros((3, 2), np.int64)
@@ -146,13 +148,21 @@ def test_damaged_inputs_are_read_or_refused(model, tmp_path, name, place, byte, 
         assert not cut or name == "b.pb"
 
 
+def parse_dims(texts):
+    return values.dims(Node([Node(text) for text in texts]))
+
+
 @pytest.mark.parametrize("texts", [["n"], ["=1"], ["n=-1"], ["n=1.5"], ["n=²"], ["n=1", "n=2"]])
 def test_bad_dims_are_refused(texts):
     with pytest.raises(InputError):
         parse_dims(texts)
 
 
+# No command line can hold a NUL.
+NAMES = st.text(min_size=1).map(str.strip).filter(lambda name: name and "\0" not in name)
+
+
 @settings(derandomize=True)
-@given(st.dictionaries(st.text(min_size=1).map(str.strip).filter(bool), st.integers(0, 10**17)))
+@given(st.dictionaries(NAMES, st.integers(0, 10**17)))
 def test_any_name_can_be_given_as_a_dim(dims):
     assert parse_dims([f"{name} = {size}" for name, size in dims.items()]) == dims
