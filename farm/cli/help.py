@@ -1,11 +1,27 @@
 """The layout of every command's --help."""
 
 import shutil
+from functools import partial
 from typing import Any
+
+from typer.core import TyperGroup
 
 from farm.cli.strict import StrictCommand
 
 _NARROW = 70
+
+
+def _fit(formatter: Any) -> None:
+    """Typer lays out 50 columns even in a terminal that has fewer."""
+    formatter.width = min(formatter.width, max(shutil.get_terminal_size().columns - 1, 30))
+
+
+class Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _fit(formatter)
+        if formatter.width < _NARROW:  # Each description then goes below its name.
+            formatter.write_dl = partial(formatter.write_dl, col_max=2)
+        super().format_help(ctx, formatter)
 
 
 class Command(StrictCommand):
@@ -15,8 +31,7 @@ class Command(StrictCommand):
         return ["[OPTIONS]", *(each.metavar for each in self._arguments())]
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        # Typer lays out 50 columns even in a terminal that has fewer.
-        formatter.width = min(formatter.width, max(shutil.get_terminal_size().columns - 1, 30))
+        _fit(formatter)
         super().format_help(ctx, formatter)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -57,9 +57,9 @@ class _Progress:
                 row.planned = row.outcomes.total() + event.launches
                 return None
             case Pushing():
-                worth_telling = worth_telling or not row.activity.startswith("pushing")
-                row.activity = f"pushing {size(event.total)}"
-                row.fraction = event.sent / (event.total or 1)
+                activity, fraction = f"pushing {size(event.total)}", event.sent / (event.total or 1)
+                worth_telling |= activity != row.activity or fraction < row.fraction  # a new push
+                row.activity, row.fraction = activity, fraction
             case Running():
                 of = f" of {event.iterations:,}" if event.iterations else ""
                 row.activity = f"{event.variant} #{event.index}: {event.iterations_done:,}{of} done"

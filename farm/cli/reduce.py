@@ -2,8 +2,6 @@
 
 import shutil
 from dataclasses import asdict, replace
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,9 +65,9 @@ def reduce(
 
 def _unused_folder(out: Path | None) -> Path:
     if out is None:
-        stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-        names = (f"{stamp}_reduced{number or ''}" for number in count())
-        return next(path for name in names if not (path := Path("farm-runs", name)).exists())
+        from farm.results.run_folder import dated_paths
+
+        return next(path for path in dated_paths("_reduced") if not path.exists())
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(
             f"{out} is {'not empty' if out.is_dir() else 'a file'}, and farm overwrites nothing.",

@@ -1,12 +1,11 @@
 """`farm report`"""
 
-import os
 from typing import Annotated
 
 import typer
 
 from farm.cli.options import NdkOption, RunArgument, SymbolsOption
-from farm.cli.output import JsonFlag, console, note
+from farm.cli.output import JsonFlag, console, note, tell
 from farm.errors import InputError
 
 
@@ -33,8 +32,7 @@ def report(
     if ndk and not symbols:
         raise InputError("--ndk does nothing without --symbols.", "Add that, or leave it out.")
     folder = RunFolder.open(run)
-    if not os.access(run, os.W_OK):
-        raise InputError(f"The reports cannot be written to {run}.", "Use a writable copy of it.")
+    folder.check_writable()
     if symbols:
         from farm.engine.presence import being_present
         from farm.results.late_symbols import add_symbols
@@ -45,6 +43,8 @@ def report(
     results, delivery = folder.results(), Delivery.asked(csv, webhook)
     folder.write_results(results)
     write_reports(results, folder, delivery)
+    for line in results.run.notes:
+        tell(line)
     if json:
         print(to_json(results_fields(results), indent=2))
     else:

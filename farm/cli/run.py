@@ -51,8 +51,11 @@ def run(
 def _launch(request: Request, resume: Path | None, json: bool) -> "Results":
     if resume:
         from farm.cli.running import resume_and_report
+        from farm.results.run_folder import RunFolder
 
-        return resume_and_report(resume, json=json, delivery=request.delivery_alone("--resume"))
+        delivery = request.delivery_alone("--resume")
+        RunFolder.open(resume).check_writable()
+        return resume_and_report(resume, json=json, delivery=delivery)
     job = request.job  # a mistake in it is reported before the engine is loaded
     from farm.cli.running import run_and_report
 

@@ -1,6 +1,7 @@
 """`--budget`: how much a search may spend."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from farm.errors import InputError
@@ -19,10 +20,16 @@ def parse_budget(texts: Iterable[str], default: Budget) -> Budget:
     for text in map(str.strip, texts):
         if text.isascii() and text.isdigit() and len(text) < 10 and int(text):
             budget = replace(budget, launches=int(text))
-        elif text[-1:].isalpha():
-            budget = replace(budget, seconds=parse_time(text, "--budget"))
         else:
-            raise InputError(
-                f"--budget {text!r} is not a budget.", "Write launches (500) or a time (90s, 10m)."
-            )
+            budget = replace(budget, seconds=_seconds(text))
     return default if budget == Budget() else budget
+
+
+def _seconds(text: str) -> float:
+    if text[-1:].isalpha():
+        with suppress(InputError):
+            return parse_time(text, "--budget")
+    raise InputError(
+        f"--budget {text!r} is not a budget.",
+        "Write a count of launches (500) or a time (90s, 10m, 2h), above zero.",
+    )

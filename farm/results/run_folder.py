@@ -1,7 +1,9 @@
 """The folder that holds a run's evidence. Paths inside it are relative, so it can be moved."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
@@ -63,6 +65,13 @@ class RunFolder:
             )
         return cls(path)
 
+    def check_writable(self) -> None:
+        for path in (self.path, self.journal.path):
+            if path.exists() and not os.access(path, os.W_OK):
+                raise InputError(
+                    f"Cannot write to {path}.", "Make the run folder writable, or use a copy of it."
+                )
+
     def read_facts(self) -> RunFacts:
         return from_json(RunFacts, (self.path / _FACTS).read_bytes(), self.path / _FACTS)
 
@@ -111,14 +120,18 @@ def _groups(launches: Sequence[Launch]) -> tuple[Group, ...]:
     return tuple(group_crashes(crashes))
 
 
+def dated_paths(suffix: str = "") -> Iterator[Path]:
+    """Where a run goes without --out: the first of these that is free."""
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}{suffix}"
+    yield Path("farm-runs", name)
+    yield from (Path("farm-runs", f"{name}_{number}") for number in count(2))
+
+
 def _make_dated_folder() -> Path:
-    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-    Path("farm-runs").mkdir(exist_ok=True)
-    path, numbers = Path("farm-runs", stamp), count(2)
+    paths = dated_paths()
     while True:
-        try:
+        path = next(paths)
+        path.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
             path.mkdir()
-        except FileExistsError:
-            path = path.with_name(f"{stamp}_{next(numbers)}")
-        else:
             return path
