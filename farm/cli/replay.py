@@ -90,7 +90,7 @@ def replay(
         ndk=ndk and ndk.absolute(),
     )
     if dry_run:
-        from farm.cli.running import show_plan
+        from farm.cli.dry_run import show_plan
 
         show_plan(job, json=json)
     else:

@@ -37,7 +37,7 @@ def run(
     files or K=V can be repeated. Arguments after `--` go to the runner's program.
     """
     if dry_run:
-        from farm.cli.running import show_plan
+        from farm.cli.dry_run import show_plan
 
         if resume:
             raise InputError("Both --dry-run and --resume are given.", "Choose one.")

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from shlex import join, quote
+from shlex import quote
 from types import FrameType
 
-from farm.cli.output import console, note, print_json
+from farm.cli.output import console, note
 from farm.cli.progress import showing_progress
 from farm.engine.events import Event, Listener, Running
 from farm.engine.run import Run
@@ -20,7 +20,6 @@ from farm.job.job import Job
 from farm.reports.delivery import Delivery, deliver
 from farm.results.documents import results_fields, to_json
 from farm.results.records import Results
-from farm.text import log_safe, plural
 
 Begin = Callable[[Listener], Run]
 _NOWHERE_ELSE = Delivery()
@@ -36,23 +35,6 @@ def resume_and_report(
     folder: Path, *, json: bool = False, delivery: Delivery = _NOWHERE_ELSE
 ) -> Results:
     return _carry_out(partial(Run.resume, folder), json, delivery)
-
-
-def show_plan(job: Job, *, json: bool = False) -> None:
-    from farm.engine.plan import plan_job
-
-    steps = plan_job(job, note)
-    if json:
-        print_json(plan=steps)
-        return
-    for step in steps:
-        what = f"skipped. {step.skipped}" if step.skipped else plural(step.launches, "launch")
-        lines = [f"{step.device or 'Each device'}  {step.variant}: {what}"]
-        lines += [f"  push {host} -> {place}" for place, host in step.files.items()]
-        for command in step.commands:
-            env = " ".join(f"{name}={quote(value)}" for name, value in command.env.items())
-            lines.append(f"  cd {quote(command.folder)} && {env} {join(command.arguments)}")
-        print(log_safe("\n".join(lines)))
 
 
 def _carry_out(begin: Begin, json: bool, delivery: Delivery) -> Results:
