@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Tests mostly wait for devices, so this can exceed the number of cores.
-LABS ?= 3
+LABS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 LOWEST := .venv-lowest
@@ -13,7 +13,7 @@ demo: host-for-demo bytecode
 	$(BIN)/farm demo
 
 test: host-for-test lint bytecode
-	$(BIN)/pytest -n $(LABS) --dist loadfile
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n $(LABS) --dist loadfile
 
 lint: host-for-lint $(INSTALLED)
 	$(BIN)/ruff check .
@@ -26,7 +26,7 @@ test-lowest: host-for-test
 	sed -nE 's/^  "([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(LOWEST)/lowest.txt
 	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/lowest.txt --editable '.[dev]'
 	$(LOWEST)/bin/python -m compileall -q farm
-	$(LOWEST)/bin/pytest -n $(LABS) --dist loadfile $(TESTS)
+	FARM_TEST_FRESH=1 $(LOWEST)/bin/pytest -n $(LABS) --dist loadfile $(TESTS)
 
 test-hardware: host-for-lint $(INSTALLED)
 	$(BIN)/pytest -m hardware

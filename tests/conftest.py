@@ -13,6 +13,13 @@ from farm.cli.output import note
 from farm.errors import LabError
 
 DEVICES = 4
+# These start first, so that the workers end together.
+LONGEST_FILES = (
+    *("hunt/test_reduce_failures.py", "engine/test_faults.py", "hunt/test_reduce.py"),
+    *("cli/test_run.py", "hunt/test_repro.py", "bundles/test_round_trip.py"),
+    *("engine/test_verdicts.py", "test_examples.py", "lab/test_exec.py", "emulators/test_boot.py"),
+    *("hunt/test_bisect.py", "runners/probe/test_program.py", "hunt/test_bisect_releases.py"),
+)
 NO_LAB = pytest.StashKey[str]()
 
 
@@ -68,7 +75,14 @@ def enter_lab(config):
             capture.suspend_global_capture()
 
 
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would start with the files that have most tests.
+
+
 def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        places = {Path(__file__).parent / name: at for at, name in enumerate(LONGEST_FILES)}
+        items.sort(key=lambda item: places.get(item.path, len(places)))
     if not hardware_was_asked(config):
         hardware = [item for item in items if item.get_closest_marker("hardware")]
         items[:] = [item for item in items if item not in hardware]

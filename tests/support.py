@@ -4,14 +4,18 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from farm.adb.link import Link
 from farm.adb.server import default_server
 from farm.lab.workloads import ensure_crash_op, write_crash_model, write_passing_model
+from tests.forking import ForkServer
 
+PATIENCE = 240  # seconds
 FARM = [sys.executable, "-m", "farm"]
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -21,6 +25,9 @@ class Finished:
     code: int
     stdout: str
     stderr: str
+
+    def __post_init__(self):
+        assert "Traceback" not in self.stderr, self.stderr
 
     @property
     def json(self):
@@ -48,13 +55,24 @@ def start_farm(*arguments, cwd=None, env=None):
 
 
 def finish(process):
-    stdout, stderr = process.communicate(timeout=240)
-    assert "Traceback" not in stderr, stderr
+    stdout, stderr = process.communicate(timeout=PATIENCE)
     return Finished(process.returncode, stdout, stderr)
 
 
-def farm(*arguments, cwd=None, env=None):
+def fresh_farm(*arguments, cwd=None, env=None):
+    """In a new interpreter, which has to import for itself whatever it uses."""
     return finish(start_farm(*arguments, cwd=cwd, env=env))
+
+
+fork_server = cache(ForkServer)
+
+
+def farm(*arguments, cwd=None, env=None):
+    may_fork = "FARM_LAB" in os.environ and threading.current_thread() is threading.main_thread()
+    if not may_fork or os.environ.get("FARM_TEST_FRESH"):
+        return fresh_farm(*arguments, cwd=cwd, env=env)
+    words, folder = list(map(str, arguments)), Path(cwd or ".").absolute()
+    return Finished(*fork_server().run(words, folder, {**os.environ, **(env or {})}, PATIENCE))
 
 
 def link_to(serial):

@@ -1,28 +1,40 @@
 """Each example fails as its thread did, `farm` says why, and the fixed twin passes."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from farm.cache import made_once
 from tests.support import farm
 
 pytestmark = pytest.mark.lab
+SOURCE = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture(scope="module")
-def examples(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("built") / "the examples"
-    source = Path(__file__).parents[1] / "examples"
-    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("build"))
-    return folder
+def examples(serials):
+    """A copy that `make` has built. It is kept until a source or the compiler changes."""
+
+    def build(folder):
+        shutil.copytree(SOURCE, folder / "the examples", ignore=shutil.ignore_patterns("build"))
+        subprocess.run(["make", "-s", "-j2", "-C", folder / "the examples"], check=True)
+
+    files = (path for path in SOURCE.rglob("*") if path.is_file())
+    sources = {str(path.relative_to(SOURCE)): path.read_bytes() for path in sorted(files)}
+    recipe = (
+        [(name, content) for name, content in sources.items() if not name.startswith("build/")],
+        os.environ["FARM_PERF_TEST"],
+        subprocess.check_output(["g++", "--version"]),
+    )
+    return made_once("tests", "examples", recipe, build) / "the examples"
 
 
 @pytest.fixture
 def run(examples, serials, tmp_path):
     def run_job(example, job, *options, devices=("android13",)):
-        subprocess.run(["make", "-s", "-C", examples, example], check=True)
         (folder,) = examples.glob(f"{example}_*")
         selector = ",".join(serials[kind] for kind in devices)
         out = ("--out", tmp_path / job, "--devices", selector, "--json")

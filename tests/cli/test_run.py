@@ -17,6 +17,7 @@ from tests.support import (
     crashing_job,
     farm,
     finish,
+    fresh_farm,
     link_to,
     passing_model,
     start_farm,
@@ -30,7 +31,8 @@ AWKWARD = "a b'c\"d$(touch x)`y`\\n\n模型;*"
 
 def test_a_real_model_passes_everywhere_and_is_pushed_once(tmp_path, serials):
     job = ["run", ensure_minilm(print), "--dim", "sequence_length=128", "--iterations", 3]
-    first = farm(*job, "--devices", "all", "--json", cwd=tmp_path)
+    assert farm("clean").code == 0  # Another file may have left this model on a device.
+    first = fresh_farm(*job, "--devices", "all", "--json", cwd=tmp_path)
     assert (first.code, first.outcomes) == (0, ["passed"] * 4)
     assert {launch["device"] for launch in first.launches} == set(serials.values())
     for launch in first.launches:
@@ -38,7 +40,7 @@ def test_a_real_model_passes_everywhere_and_is_pushed_once(tmp_path, serials):
         assert 0 < launch["latency_ms"]["p50"] <= launch["latency_ms"]["p99"]
     assert all(device["bytes_pushed"] > 20e6 for device in first.json["devices"])
 
-    second = farm(*job, "--out", "again", cwd=tmp_path)
+    second = fresh_farm(*job, "--out", "again", cwd=tmp_path)
     assert "4 launches passed on 4 devices" in second.stdout
     stored = json.loads((tmp_path / "again/results.json").read_text())
     assert [device["bytes_pushed"] for device in stored["devices"]] == [0] * 4
@@ -47,7 +49,7 @@ def test_a_real_model_passes_everywhere_and_is_pushed_once(tmp_path, serials):
 
 @pytest.mark.parametrize(("kind", "fatal"), [("segv", "SIGSEGV"), ("abort", "SIGABRT")])
 def test_a_planted_crash_comes_back_from_every_kind_of_device(tmp_path, serials, kind, fatal):
-    result = farm(*crashing_job(tmp_path, "--iterations", 1000, "--launches", 2, kind=kind))
+    result = fresh_farm(*crashing_job(tmp_path, "--iterations", 1000, "--launches", 2, kind=kind))
     assert (result.code, result.outcomes) == (1, ["crashed"] * 8)
     for launch in result.launches:
         crash = launch["crash"]

@@ -157,7 +157,7 @@ def test_the_store_evicts_the_oldest_entry_that_is_not_in_use(phone, tmp_path):
         return launch
 
     def stored():
-        return sorted(link_to(phone).shell(f"basename -a {STORE}/*/?").text.split())
+        return sorted(path[-1] for path in link_to(phone).shell(f"echo {STORE}/*/?").text.split())
 
     run_with("a", "b", "c")
     link_to(phone).shell(f"for f in {STORE}/*/[ab]; do touch -d @100 ${{f%/*}}; done")
@@ -226,10 +226,13 @@ def test_a_short_campaign(tmp_path):
     assert (result.code, "15 faults on 2 devices" in result.stdout) == (0, True), result.stdout
 
 
-def test_64_devices_in_one_run(tmp_path):
+def test_64_devices_of_every_kind_in_one_run(tmp_path):
     job = ["run", "--runner", "exec", "--binary", script(tmp_path, "true"), "--launches", 2]
-    result = farm("lab", "exec", "--count", 64, "--", *FARM, *job, "--json", cwd=tmp_path)
+    command = ["sh", "-c", 'adb devices -l >listing && exec "$@"', "sh", *FARM, *job, "--json"]
+    result = farm("lab", "exec", "--count", 64, "--", *command, cwd=tmp_path)
     assert (result.code, result.outcomes) == (0, ["passed"] * 128)
+    for kind in ("android7", "android13", "android15", "emulator"):
+        assert (tmp_path / "listing").read_text().count(f" device product:virtual_{kind} ") == 16
 
 
 def test_a_phone_that_has_finished_is_free_while_another_goes_on(phone, serials, tmp_path):

@@ -84,15 +84,20 @@ def test_a_stored_file_that_a_reboot_damaged_is_pushed_again(phone, tmp_path):
 
 
 def test_a_launch_whose_output_a_full_disk_took_runs_again(phone, tmp_path):
-    def fill_for_a_while():
-        inject_fault(phone, "disk-full", 1)
+    def fill_until_the_output_is_lost():
+        inject_fault(phone, "disk-full")
         link_to(phone).shell(f"rm {SEEN}.wait")
+        awaits_space = f"pgrep -P $(cat {RUNS}/*/batch-*/supervisor) sleep"
+        wait_until(lambda: link_to(phone).shell(awaits_space).text)
+        end_fault(phone)
 
     body = (
         f"touch {SEEN}.wait; {FIRST_TIME}; while [ -e {SEEN}.wait ]; do sleep 0.05; done; seq 9999"
     )
     job = job_of(tmp_path, body, phone)
-    (launch,) = carry_out(job, tmp_path / "run", once_started(phone, fill_for_a_while)).launches
+    (launch,) = carry_out(
+        job, tmp_path / "run", once_started(phone, fill_until_the_output_is_lost)
+    ).launches
     assert (launch.outcome, launch.restarts) == ("passed", 1)
 
 

@@ -7,33 +7,15 @@ import numpy as np
 import onnx
 import pytest
 
-from benchmarks.reduce import branching_graph, crash_options, plant_crash
+from benchmarks.reduce import branching_graph, crash_options
 from farm.devices.layout import STORE
 from farm.lab.control import extra_device
-from farm.lab.wheels import ensure_ort_library
 from farm.lab.workloads import ensure_minilm
+from tests.hunt.reducing import operators, planted
 from tests.models.builders import write_model
 from tests.support import farm, finish, link_to, passing_model, start_farm
 
 pytestmark = pytest.mark.lab
-
-
-@pytest.fixture
-def reduce(tmp_path, serials):
-    def run(model, *options, devices=serials["android13"]):
-        return farm("reduce", model, "--out", tmp_path / "out", "--devices", devices, *options)
-
-    return run
-
-
-def planted(folder, model, seed=0):
-    onnx.save(plant_crash(model, ("Softmax", "Tanh"), seed), folder / "planted.onnx")
-    return folder / "planted.onnx"
-
-
-def operators(answer):
-    onnx.checker.check_model(answer["model"], full_check=True)
-    return [node.op_type for node in onnx.load(answer["model"]).graph.node]
 
 
 def test_a_large_graph_shrinks_to_a_case_that_farm_run_reproduces(tmp_path, reduce):
@@ -62,12 +44,6 @@ def test_minilm_shrinks_to_the_planted_node_and_its_real_input(tmp_path, reduce)
     np.testing.assert_allclose(onnx.numpy_helper.to_array(attention), np.ones((1, 12, 1, 1)))
 
 
-def test_a_crash_in_one_launch_of_five(tmp_path, reduce):
-    answer = reduce(planted(tmp_path, branching_graph(8, 0)), "--json", *crash_options(5)).json
-    assert "Crash" in operators(answer)
-    assert answer["nodes_after"] <= 3
-
-
 def test_a_crash_that_needs_real_values_inside_a_branch(tmp_path, reduce):
     graph = """(int64[n] x) => (int64[n] y) {
         seven = Constant<value = int64 {7}>() d = Sub(x, seven) yes = Constant<value = bool {1}>()
@@ -81,31 +57,6 @@ def test_a_crash_that_needs_real_values_inside_a_branch(tmp_path, reduce):
     assert "Reduced 8 nodes to 1" in done.stdout
     assert "SIGFPE" in done.stdout
     assert "x [2], m [2]" in done.stdout  # one element takes other code, so another signature
-
-
-def test_an_error_stays_the_same_error_and_the_failing_data_set_is_used(tmp_path, reduce):
-    graph = "(int64[1] x) => (float[1] y) { i = Add(x, x) a = Gather(w, i) y = Neg(a) }"
-    for name, index in (("good", 1), ("bad", 9)):
-        np.savez(tmp_path / f"{name}.npz", x=np.array([index]))
-    inputs = ("--inputs", tmp_path / "good.npz", "--inputs", tmp_path / "bad.npz")
-    answer = reduce(write_model(tmp_path / "m", graph, w=(4,)), "--json", *inputs).json
-    assert (operators(answer), answer["outcome"]) == (["Gather"], "error")
-    assert "out of data bounds" in answer["signature"]
-
-
-def test_a_mismatch_under_the_probe(tmp_path, reduce):
-    graph = """(float[8] x) => (float[8] calm, float[8] y) {
-        calm = Abs(x) a = Neg(x) noise = RandomUniformLike(a) b = Add(noise, a) y = Tanh(b) }"""
-    probe = ("--ort", ensure_ort_library("1.21.0", print), "--check-outputs", "--iterations", 2)
-    answer = reduce(write_model(tmp_path / "m", graph), "--json", *probe).json
-    assert (operators(answer), answer["signature"]) == (["RandomUniformLike"], "mismatch")
-
-
-def test_a_hang(tmp_path, reduce):
-    graph = "(float[1] x) => (float[1] y) { a = Tanh(x) y = Neg(a) }"
-    model = planted(tmp_path, onnx.load(write_model(tmp_path / "m", graph)))
-    answer = reduce(model, "--json", "--timeout", 2, *crash_options(kind="hang")).json
-    assert (operators(answer), answer["outcome"], answer["complete"]) == (["Crash"], "hung", True)
 
 
 def test_the_users_own_program_on_the_one_device_where_it_fails(tmp_path, reduce, serials):

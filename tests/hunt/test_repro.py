@@ -1,7 +1,6 @@
 """`farm repro`, on devices."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -25,7 +24,6 @@ backtrace:
 @pytest.fixture
 def repro(examples, serials, tmp_path):  # noqa: F811
     def run(example, *options, devices=("android13",)):
-        subprocess.run(["make", "-s", "-C", examples, example], check=True)
         (job,) = examples.glob(f"{example}_*/farm.yaml")
         selector = ",".join(serials[kind] for kind in devices)
         done = farm("repro", job, "--out", tmp_path / "run", "--devices", selector, *options)

@@ -7,10 +7,11 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+
+from tests.support import wait_until
 
 pytestmark = pytest.mark.lab
 
@@ -34,13 +35,6 @@ def lab(*command, count=1):
 
 def run(command, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_the_only_network_is_loopback():
@@ -139,12 +133,6 @@ def test_devices_come_back_after_adbd_or_the_server_dies():
         for serial in 127.0.0.1:7001 emulator-5554; do {until_ready}; done
     """
     assert run(lab("sh", "-c", script, count=4), timeout=60).returncode == 0
-
-
-def test_many_devices_take_turns_through_the_kinds():
-    listing = run(lab("adb", "devices", "-l", count=64)).stdout
-    for kind in ("android7", "android13", "android15", "emulator"):
-        assert listing.count(f" device product:virtual_{kind} ") == 16
 
 
 def test_a_new_device_already_has_old_crashes_and_noise():
