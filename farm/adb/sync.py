@@ -19,7 +19,7 @@ NO_SPACE = "No space left"
 _HEADER = struct.Struct("<4sI")
 _STAT = struct.Struct("<4sIII")
 _CHUNK = 64 * 1024  # the protocol's limit
-_WRITE_SIZE = 512 * 1024
+_WRITE_SIZE = 16 * (_HEADER.size + _CHUNK)  # as much as the adb server passes on at a time
 _IN_FLIGHT = 256  # requests whose answers are certain to fit in the socket's buffers
 
 
