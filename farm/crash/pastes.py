@@ -90,9 +90,9 @@ def _columns(line: str) -> int:
 
 def _broken_lines(sample: bytes) -> tuple[int, list[str]]:
     """The greatest width, and the lines that break off at it, if that may be a wrap."""
-    lines = sample.decode(errors="replace").split("\n")
-    width = max(map(_columns, lines))
-    full = [pair for pair in pairwise(lines) if _columns(pair[0]) == width]
+    lines = sample.decode(errors="replace").expandtabs().split("\n")
+    width = max(map(len, lines))
+    full = [pair for pair in pairwise(lines) if len(pair[0]) == width]
     broken = [line for line, below in full if _goes_on(below)]
     may_be_wrapped = width >= _NARROWEST and len(broken) >= 2 and len(broken) * 2 > len(full)
     return width, broken if may_be_wrapped else []
