@@ -48,8 +48,9 @@ def stack_text(frames: Sequence[Frame], most: int, *, brief: bool = False) -> li
     """`brief` leaves out parameters and folders."""
     rows = folded_rows(frames)
     # Frames deep in a runtime must not crowd out the first ones of the user's own code.
-    with_lines = [at for at, row in enumerate(rows) if located_source(row.frame)] or [0]
-    located = next((at for at in with_lines if is_own(rows[at].frame)), with_lines[0])
+    with_lines = [at for at, row in enumerate(rows) if located_source(row.frame)]
+    own = [at for at in with_lines if is_own(rows[at].frame)]
+    located = (own or with_lines or [0])[0]
     shown = max(most, min(located + 3, 3 * most))
     lines = []
     for row in rows[:shown]:
