@@ -87,6 +87,8 @@ class Round:
                 farm = self._start()
             self._inject(farm)
         farm.wait(600)
+        # A server that was killed after farm's last call has nobody else to start it.
+        subprocess.run(["adb", "start-server"], capture_output=True, check=True)
         for serial in self._links:
             end_fault(serial)
         if not self._is_complete():
