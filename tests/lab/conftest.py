@@ -9,6 +9,9 @@ def shell(serials):
 
     def run(kind, line):
         command = ["adb", "-s", serials[kind], "shell", line]
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        # The log holds whatever bytes earlier tests have written to it.
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+        )
 
     return run
