@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farm.crash.records import Crash
+from farm.once import computed_once
 from farm.results.evidence import output_of, own_log_of
 from farm.results.records import Launch, RunFacts
 from farm.runners.contract import Outcome
@@ -107,7 +107,7 @@ def _circumstances(
     )
 
 
-@cache
+@computed_once
 def _rules(extra: tuple[Path, ...]) -> "Rules":
     from farm.crash.rules import load_rules
 

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 
+from farm.once import computed_once
 from farm.runners.contract import Objection
 from farm.text import strip_ansi
 
@@ -22,7 +22,7 @@ class _SetupFault:
     loader: bool = False
 
 
-@cache
+@computed_once
 def _setup_faults() -> list[_SetupFault]:
     import yaml
 
