@@ -6,7 +6,8 @@ What a request adds to the lab stays until its connection closes, so a killed te
 import asyncio
 import contextlib
 import json
-from typing import Any
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 from farm.errors import FarmError, InputError
 from farm.lab.error_reports import report_of
@@ -14,19 +15,38 @@ from farm.lab.fault_kinds import Fault
 from farm.lab.kinds import KINDS
 from farm.lab.shelf import Shelf
 
+_T = TypeVar("_T")
+
 
 async def serve(shelf: Shelf, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.closing(writer), contextlib.suppress(ConnectionError):
         async with contextlib.AsyncExitStack() as held:
             while line := await reader.readline():
                 try:
-                    answer = {"value": await _answer(shelf, held, json.loads(line))}
+                    answer = {"value": await _answer(shelf, held, reader, json.loads(line))}
                 except FarmError as error:
                     answer = {"error": report_of(error)}
                 writer.write(f"{json.dumps(answer)}\n".encode())
 
 
-async def _answer(shelf: Shelf, held: contextlib.AsyncExitStack, request: dict[str, Any]) -> Any:
+async def _unless_closed(reader: asyncio.StreamReader, work: Coroutine[Any, Any, _T]) -> _T:
+    """The result of `work`, which is cancelled if the client goes first."""
+    tasks = working, _ = asyncio.create_task(work), asyncio.create_task(reader.read())
+    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    if working.cancelled():
+        raise ConnectionResetError
+    return working.result()
+
+
+async def _answer(
+    shelf: Shelf,
+    held: contextlib.AsyncExitStack,
+    reader: asyncio.StreamReader,
+    request: dict[str, Any],
+) -> Any:
     if request["do"] == "add-server":
         return await held.enter_async_context(shelf.extra_server())
     if request["do"] == "add-device":
@@ -35,7 +55,8 @@ async def _answer(shelf: Shelf, held: contextlib.AsyncExitStack, request: dict[s
             raise InputError(f"{request['kind']!r} is no kind.", f"Try: {', '.join(kinds)}.")
         details = (request[key] for key in ("name", "port", "server", "properties"))
         adding = shelf.extra_device(kinds[request["kind"]], *details)
-        return (await held.enter_async_context(adding)).serial
+        # A device whose server has gone too would hold its port until its boot timed out.
+        return (await _unless_closed(reader, held.enter_async_context(adding))).serial
     device = shelf.find(request["serial"], request["server"])
     match request["do"]:
         case "begin":

@@ -2,6 +2,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from farm.adb.link import Link
 from farm.adb.server import Server, default_server
+from farm.devices.emulators.claims import ports_are_free
 from farm.errors import LinkError
 from farm.lab.control import device_state, end_fault, extra_device, extra_server, inject_fault
 from farm.lab.fault_kinds import DEFAULT_SECONDS
@@ -183,6 +185,24 @@ def test_a_restarted_server_finds_the_devices_again(gently):
         link = Link(Server(port=port), serial)
         wait_until(lambda: listed(link) == "device")
         assert link.shell("echo here").text.strip() == "here"
+
+
+def test_a_device_goes_with_a_client_that_dies_before_it_is_ready():
+    adding = (
+        "import sys; from farm.lab.control import extra_device\n"
+        "with extra_device('emulator', port=5601, server=int(sys.argv[1])): pass"
+    )
+    with extra_server() as port:
+        subprocess.run(["adb", "-P", str(port), "kill-server"], check=True)
+        wait_until(lambda: pid_of_server(port) is None)
+        with subprocess.Popen([sys.executable, "-c", adding, str(port)]) as client:
+            try:
+                wait_until(lambda: not ports_are_free(5600))
+            finally:
+                client.kill()
+        # Well before the lab would give up on the device by itself.
+        wait_until(lambda: ports_are_free(5600), 30)
+    assert not Path(os.environ["FARM_LAB"], "faults.log").exists()
 
 
 def pid_of_server(port):
