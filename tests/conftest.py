@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from farm.cli.output import note
 from farm.errors import LabError
@@ -21,6 +22,16 @@ LONGEST_FILES = (
     *("hunt/test_bisect.py", "runners/probe/test_program.py", "hunt/test_bisect_releases.py"),
 )
 NO_LAB = pytest.StashKey[str]()
+
+# Property tests draw the same examples each time, and a busy machine cannot fail them.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
 
 
 def hardware_was_asked(config):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm import downloads
@@ -127,7 +127,6 @@ def test_a_job_fetches_only_what_it_runs(server, tmp_path):
     assert server.answers == [200]
 
 
-@settings(derandomize=True)
 @given(st.text("ab:@%!#"), st.text("ab:@/?#="))
 def test_a_public_url_has_no_login_or_query(login, query):
     assert public_url(f"https://{login}@host/a/m.onnx?{query}") == "https://host/a/m.onnx"

@@ -1,6 +1,6 @@
 import re
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.text import file_name, printable
@@ -16,7 +16,6 @@ def test_plain_names_are_kept_and_others_stay_distinct():
     assert not file_name("con.txt").startswith("con")
 
 
-@settings(derandomize=True)
 @given(st.text() | st.text("./\\"))
 def test_any_text_gives_one_safe_path_component(text):
     assert re.fullmatch(r"[A-Za-z0-9-][A-Za-z0-9._-]{0,63}", file_name(text))

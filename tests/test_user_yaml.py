@@ -97,13 +97,12 @@ WORDS = st.text(st.characters(codec="utf-8", exclude_characters="\ufffd"), max_s
 KEYS = WORDS.filter(lambda key: key != "<<")
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(max_examples=60)
 @given(st.dictionaries(KEYS, WORDS | st.lists(WORDS, max_size=3), max_size=3))
 def test_text_survives(document):
     assert parse_yaml(yaml.safe_dump(document), "f").plain() == document
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.binary(max_size=30) | st.text("a:-[]{}&*!?<|'\"\\U#% \t\n", max_size=30))
 def test_anything_gives_a_node_or_a_message(content):
     with suppress(InputError):

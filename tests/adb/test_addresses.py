@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.adb.addresses import label_of, parse_server
@@ -50,7 +50,6 @@ def test_a_password_is_refused_without_being_repeated():
     assert "sesame" not in str(refusal.value)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text("ao1-@:/%[] $;'\n", max_size=10))
 def test_no_name_becomes_an_option_or_shell_syntax(text):
     try:
@@ -78,7 +77,6 @@ def test_twins_are_told_apart_by_their_usb_ports():
     ]
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text("a1 ?(晴", min_size=1), st.integers(1, 999))
 def test_any_twins_serial_is_read_back(serial, number):
     details = f"{serial:<22} offline transport_id:{number}\n"

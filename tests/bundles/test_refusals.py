@@ -17,9 +17,7 @@ from farm.errors import FarmError, InputError
 from farm.runners.catalog import prepare_runner
 from tests.bundles.making import handmade, job_in
 
-SEEDED = settings(
-    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
+SEEDED = settings(suppress_health_check=list(HealthCheck))
 
 
 @pytest.fixture

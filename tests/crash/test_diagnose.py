@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.crash.diagnose import Circumstances, diagnose
@@ -188,7 +188,6 @@ def test_a_mistake_names_its_line(tmp_path, old, new, problem):
         load_rules([tmp_path / "r.yaml"])
 
 
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(at=st.integers(0, len(OWN)), junk=st.text("[]{}:*&!-'\" \n\\(a\0", max_size=5))
 def test_damaged_rules_load_or_are_refused(tmp_path_factory, at, junk):
     path = tmp_path_factory.getbasetemp() / "damaged.yaml"

@@ -1,7 +1,7 @@
 """`recorded/` holds what ndk-stack printed for `kernel.cpp`, using the host's symbolizers."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.crash.records import SourceLine
@@ -37,7 +37,6 @@ def test_windows_paths_and_line_ends():
 
 
 @pytest.mark.parametrize("release", ["r18", "r27"])
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 900), st.integers(0, 50), st.text())
 def test_damaged_output_gives_no_empty_lines(release, at, cut, junk):
     text = recorded(release)

@@ -14,7 +14,7 @@ from farm.crash.render import stack_lines
 from farm.crash.signature import signature_of
 from tests.crash.samples import BANNER, ON_DEVICE, PREFIXES, logged, tombstone
 
-seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
+seeded = settings(max_examples=100)
 
 
 def read(*parts, **options):

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.crash.names import short_name
@@ -41,7 +41,6 @@ def test_short_names(name, short):
     assert short_name(name) == short
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text() | st.sampled_from(["_Z", "_R", "N1a", "operator", "(", "<", "\0"])))
 def test_any_name_gives_a_signature(parts):
     assert signature(frame("".join(parts))).startswith("SIGSEGV in ")

@@ -21,7 +21,7 @@ from tests.crash.samples import BANNER, ON_DEVICE, PREFIXES, logged, tombstone
 
 SHARED = Path(__file__).parents[3] / "shared"
 CORPUS = SHARED / "corpus/crash_logs"
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+seeded = settings(max_examples=150)
 TEXT = "\n".join(tombstone())
 NOISE = logged(["nothing here"], pid=7, tag="chatty")
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.devices.health import Health, parse_health, read_health
@@ -29,7 +29,6 @@ def test_what_is_not_told_is_unknown():
     assert parse_health("  (UPDATES STOPPED -- use 'reset' to restart)\n  level: 5") == Health()
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(0, 100), st.integers(1, 900), st.sampled_from(["\n", "\r\n"]), st.text())
 def test_a_battery_is_read_back(level, tenths, newline, noise):
     lines = [
@@ -56,7 +55,6 @@ def test_big_cores(speeds, mask):
     assert parse_big_cores("".join(f"{n}:{speed}\n" for n, speed in enumerate(speeds))) == mask
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(1, 3), min_size=1, max_size=16))
 def test_a_mask_holds_just_the_faster_cores(clocks):
     mask = int(parse_big_cores("".join(f"{n}:{c}:\n" for n, c in enumerate(clocks))) or "0", 16)

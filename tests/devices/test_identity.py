@@ -83,7 +83,6 @@ def test_surface_flingers_line(line, name, driver):
     assert (gpu.name, gpu.driver) == (name, driver)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(100, 999), st.integers(1, 9), st.text(" ,()@a1"))
 def test_both_sources_spell_an_adreno_alike(number, revision, tail):
     line = f"GLES: Qualcomm, Adreno (TM) {number}, OpenGL ES 3.2 V@1.0 {tail}"
@@ -107,7 +106,7 @@ def test_identifiers_are_dropped():
     assert allowed_properties(text) == {"ro.product.model": "A"}
 
 
-@settings(derandomize=True, deadline=None, max_examples=50)
+@settings(max_examples=50)
 @given(st.dictionaries(st.sampled_from(sorted(ALLOWED)), st.text(min_size=1, max_size=12)))
 def test_odd_properties_still_make_a_device(properties):
     assert device_with(properties).model == properties.get("ro.product.model")

@@ -1,4 +1,4 @@
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.devices.properties import parse_properties
@@ -9,7 +9,6 @@ def test_values_may_span_lines_and_hold_brackets():
     assert parse_properties(text) == {"a": "one\ntwo", "b": "", "c": "[x]"}
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.dictionaries(st.text("abc._", min_size=1), st.text("ab []\n,")))
 def test_what_getprop_prints_is_read_back(properties):
     text = "".join(f"[{key}]: [{value}]\n" for key, value in properties.items())

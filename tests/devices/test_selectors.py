@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.adb.link import Link
@@ -98,7 +98,6 @@ def test_android_serial_is_the_default():
     assert (default_selector({}), default_selector({"ANDROID_SERIAL": "a"})) == ("all", "a")
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text("ab ,=<*?[晴", min_size=1, max_size=8))
 def test_any_serial_selects_its_device_alone(serial):
     wanted = found(serial)
@@ -106,7 +105,6 @@ def test_any_serial_selects_its_device_alone(serial):
     assert is_named(serial, wanted)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(["sdk", "gpu", "all", *",=<>!*|[. 9v'"])).map("".join))
 def test_any_text_selects_something_or_is_refused(selector):
     with suppress(FarmError):

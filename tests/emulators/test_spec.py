@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from farm.devices.emulators.spec import Spec, check_avd_name, host_abi, is_avd_name, parse_spec
 from farm.errors import InputError
 
-quick = settings(derandomize=True, deadline=None, max_examples=150)
+quick = settings(max_examples=150)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.engine.attempt import Attempt
@@ -46,7 +46,6 @@ def test_dropbox_entries_are_chosen_by_the_devices_local_time():
     assert list(dropbox_entries(text, "+0000", 100.5, 160)) == []
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(), st.text(max_size=6))
 def test_any_dropbox_output_is_read(noise, zone):
     found = list(dropbox_entries(noise + "\n" + entry("2020-13-45 99:00:00"), zone, 0, 2e9))

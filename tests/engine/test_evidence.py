@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.devices.shelf import open_shelf
@@ -142,7 +142,6 @@ def test_only_steady_growth_is_a_leak(kb, leak):
     assert leak_per_iteration(samples.all()) == (leak and pytest.approx(leak, rel=0.05))
 
 
-@settings(derandomize=True)
 @given(st.integers(0, 10**12), st.sampled_from(["/dev/block/dm-5 ", "/dev/block/by-name/data\n "]))
 def test_free_space_is_read_from_any_layout(kb, device):
     heading = "Filesystem 1K-blocks Used Available Use% Mounted on\n"

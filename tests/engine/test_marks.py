@@ -1,6 +1,6 @@
 from itertools import groupby, pairwise
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.engine.marks import Mark, MarkSplitter
@@ -27,7 +27,6 @@ def test_a_mark_cut_short_by_a_full_disk_is_not_believed():
     assert split(b"@farm-0123 exit 0 1\n") == []
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     st.lists(st.binary(max_size=20) | st.sampled_from([b"@farm-01", Mark("end", ("3",))])),
     st.lists(st.integers(0, 300)),

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.errors import InputError
@@ -8,7 +8,6 @@ from farm.hunt.budget import Budget, parse_budget
 DEFAULT = Budget(launches=7)
 
 
-@settings(derandomize=True)
 @given(st.integers(1, 10**6))
 def test_a_plain_number_is_launches_and_a_unit_makes_it_a_time(number):
     assert parse_budget([f"{number}"], DEFAULT) == Budget(launches=number)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.crash.records import Crash, Frame
@@ -106,7 +106,6 @@ def test_a_range_of_versions(span, versions):
     assert versions_between(span, PUBLISHED) == versions
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.text("0123456789.v-", max_size=16))
 def test_a_range_is_a_run_of_the_published_versions_or_is_refused(span):
     with suppress(InputError):

@@ -122,7 +122,7 @@ def test_a_mismatch_may_move_to_another_output_but_keeps_its_kind():
     assert not is_same(mismatch("y", "nan"), mismatch("inner", 7))
 
 
-@settings(derandomize=True, max_examples=30)
+@settings(max_examples=30)
 @given(st.integers(), st.integers(0, 2**64))
 def test_an_error_keeps_its_words_and_its_node_but_not_its_numbers(index, key):
     def error(node, index, key):

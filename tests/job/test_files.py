@@ -198,7 +198,7 @@ TREES = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(suppress_health_check=list(HealthCheck))
 @given(st.dictionaries(KEYS, TREES, max_size=2))
 def test_any_document_gives_a_job_or_a_message(project, document):
     (project / "farm.yaml").write_text(yaml.safe_dump(document))

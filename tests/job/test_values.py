@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.errors import InputError
@@ -7,7 +7,6 @@ from farm.job.values import arguments, environment, parse_time
 from farm.user_yaml import Node, parse_yaml
 
 
-@settings(derandomize=True)
 @given(st.integers(1, 10**6), st.sampled_from([("", 1), ("s", 1), ("m", 60), ("H", 3600)]))
 def test_times(number, unit):
     assert parse_time(f"{number}{unit[0]}", "--duration") == number * unit[1]
@@ -19,7 +18,6 @@ def test_what_is_no_time(text):
         parse_time(text, "--duration")
 
 
-@settings(derandomize=True)
 @given(st.text(st.characters(exclude_characters="\0")))
 def test_a_value_is_kept_as_it_is(value):
     assert environment(Node(f"A_1={value}")) == {"A_1": value}

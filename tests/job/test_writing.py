@@ -51,7 +51,7 @@ def test_every_field_round_trips(job, project):
     check_round_trips(job, project)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck))
+@settings(max_examples=40, suppress_health_check=list(HealthCheck))
 @given(st.text(st.characters(exclude_characters="\0\ufffd", codec="utf-8")))
 def test_any_text_round_trips(job, project, text):
     variant = replace(job.variants[1], env={"A": text}, arguments=(text, f"\t{text}\n"))

@@ -15,7 +15,7 @@ from farm.lab.android.logcat_options import parse_options
 from farm.lab.android.logd import BUFFER_BYTES, Entry, Log
 from farm.lab.android.symbols import Elf, read_elf
 
-quick = settings(derandomize=True, deadline=None, max_examples=100, database=None)
+quick = settings(max_examples=100)
 ENTRY = Entry("main", "W", "tag", "one\ntwo", 12, 13, time_ns=1_700_000_000_123_456_789)
 WORDS = ["-b", "-d", "-e", "-m", "-s", "-t", "-T", "-v", "--pid", "all", "long", "5", "1.5", "*:W"]
 

@@ -65,7 +65,7 @@ http://mirror.example/apt/ bookworm-updates main
     assert debian.pick_mirror(listing) == "http://mirror.example/apt/"
 
 
-@settings(derandomize=True, max_examples=50)
+@settings(max_examples=50)
 @given(st.lists(st.lists(st.sampled_from(["a/debian/", "b", "trixie", "main", "\t"]), max_size=4)))
 def test_a_mirror_is_picked_from_the_listing_or_asked_for(rows):
     listing = "\n".join(map(" ".join, rows))

@@ -137,7 +137,7 @@ VALID_FILES = {
 }
 
 
-@settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(list(VALID_FILES)), st.integers(0, 999), st.integers(0, 255), st.booleans())
 def test_damaged_inputs_are_read_or_refused(model, tmp_path, name, place, byte, cut):
     data = bytearray(VALID_FILES[name])
@@ -162,7 +162,6 @@ def test_bad_dims_are_refused(texts):
 NAMES = st.text(min_size=1).map(str.strip).filter(lambda name: name and "\0" not in name)
 
 
-@settings(derandomize=True)
 @given(st.dictionaries(NAMES, st.integers(0, 10**17)))
 def test_any_name_can_be_given_as_a_dim(dims):
     assert parse_dims([f"{name} = {size}" for name, size in dims.items()]) == dims

@@ -14,7 +14,7 @@ from tests.models.builders import arrays, write_model
 
 LOOKUP = "(int64[n] i) => (float[n, 4] y) { y = Gather(table, i) }"
 DAMAGE = (st.integers(0, 9999), st.integers(0, 255))
-QUICK = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+QUICK = settings(suppress_health_check=list(HealthCheck))
 
 
 def external_model(folder, location, rows=5):

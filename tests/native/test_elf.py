@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.errors import InputError
@@ -82,7 +82,6 @@ def test_a_stripped_program(tmp_path, library):
 
 
 @pytest.mark.lab
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.data())
 def test_damage_is_an_input_error_or_harmless(library, data):
     content, damaged = bytearray(library.read_bytes()), library.with_name("damaged")

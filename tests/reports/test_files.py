@@ -66,7 +66,7 @@ def suites_of(run):
     return {suite.name: suite for suite in JUnitXml.fromstring(junit_xml(Account(run)).encode())}
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(max_examples=25)
 @given(odd_texts)
 @example("".join(MARKUP))
 def test_text_stays_text_in_every_format(text):

@@ -3,7 +3,7 @@
 import io
 from xml.etree import ElementTree
 
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rich.console import Console
 
@@ -64,13 +64,7 @@ launches = st.builds(
 NO_REPORT = Launch(device="a", variant="m", index=0, outcome=Outcome.CRASHED, crash=Crash())
 
 
-@settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.too_slow],
-    max_examples=50,
-)
+@settings(max_examples=50)
 @given(st.lists(launches, max_size=4, unique_by=lambda launch: launch.key), st.booleans())
 @example([NO_REPORT], True)
 def test_every_report_gives_the_verdict(tmp_path_factory, some_launches, finished):

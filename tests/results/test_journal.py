@@ -14,7 +14,7 @@ def launch(index=0, outcome="passed", **fields):
     return Launch(device="d", variant="v", index=index, outcome=Outcome(outcome), **fields)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
+@settings(max_examples=30)
 @given(st.text(), st.integers(1, 200))
 def test_a_journal_cut_anywhere_keeps_its_whole_lines(tmp_path_factory, text, cut):
     path = tmp_path_factory.mktemp("journal") / "launches.jsonl"

@@ -10,7 +10,7 @@ def test_no_iterations_give_no_latency():
     assert (LatencyMeter().summary(), LatencyMeter().curve()) == (None, None)
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(st.integers(1, 3000), st.integers(1, 500))
 def test_the_figures_agree_with_numpy_however_the_values_arrive(count, chunk):
     values = np.random.default_rng(count).lognormal(size=count)

@@ -9,7 +9,7 @@ from farm.reports.wording import rate_text
 from farm.results.statistics import Rate, fisher_greater, interval, launches_needed, upper_bound
 
 rates = st.integers(0, 40).flatmap(lambda n: st.builds(Rate, st.integers(0, n), st.just(n)))
-quick = settings(derandomize=True, deadline=None, max_examples=60)
+quick = settings(max_examples=60)
 
 
 @pytest.mark.parametrize(("rate", "launches"), [(0.2, 14), (0.05, 59), (0.01, 299), (1, 1)])

@@ -193,7 +193,7 @@ def test_the_reference_cpu_may_be_asked_for():
     assert Placement(variant).objection(f"Found devices [{REFERENCE}] in NNAPI\n{ON_NNAPI}") is None
 
 
-@settings(derandomize=True, max_examples=60)
+@settings(max_examples=60)
 @given(st.text(), st.text())
 def test_no_noise_turns_the_cpu_into_a_pass(before, after):
     log = f"{before}\n{ALL_ON_CPU}{after}"

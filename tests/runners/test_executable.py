@@ -117,7 +117,7 @@ def test_a_known_fallback_is_noticed(binary):
     assert reader.objection(0, log).outcome is Outcome.FALLBACK
 
 
-@settings(derandomize=True, max_examples=80)
+@settings(max_examples=80)
 @given(st.lists(st.text() | st.from_regex(r"step \S{0,30}", fullmatch=True)))
 def test_any_output_can_be_read(binary, lines):
     runner = runner_of("exec", binary, progress_pattern=r"step (\S+)?", latency_pattern=r" (\S+)?")

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from farm.runners.contract import Phase
@@ -91,7 +91,6 @@ def test_a_kernel_error_is_the_workloads():
     assert objection.reason.endswith("Run failed: Non-zero status code returned")
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.floats(1e-9, 1e4), st.text(st.characters(exclude_characters=":")))))
 def test_every_iteration_is_read_through_any_noise(rows):
     lines = (f"{noise}iteration:{n},time_cost:{s:g}\n" for n, (s, noise) in enumerate(rows, 1))
@@ -100,7 +99,6 @@ def test_every_iteration_is_read_through_any_noise(rows):
     assert latencies == pytest.approx([seconds * 1000 for seconds, _ in rows], rel=1e-4)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(), st.text())
 def test_no_text_makes_a_failure_pass(output, log):
     assert reader_of(output)[0].objection(255, log).reason

@@ -146,7 +146,7 @@ def test_bad_options(preset, kind, options, words):
         preset(kind, **options)
 
 
-@settings(derandomize=True, max_examples=80, deadline=None)
+@settings(max_examples=80)
 @given(st.sampled_from(list(MODELS)), st.integers(0, 450), st.text())
 def test_damaged_output_can_be_read(preset, kind, at, noise):
     reader = reader_after(preset(kind), OUTPUTS[kind][:at] + noise + OUTPUTS[kind][at:])

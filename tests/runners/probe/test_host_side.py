@@ -18,7 +18,7 @@ from farm.runners.probe.runner import Probe
 from farm.runners.variant import Variant
 from tests.support import passing_model
 
-quickly = settings(derandomize=True, max_examples=60, deadline=None)
+quickly = settings(max_examples=60)
 
 
 def test_arguments_are_taken_in_the_spellings_of_perf_test():
