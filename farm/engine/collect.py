@@ -15,6 +15,7 @@ from farm.engine.statuses import FATAL_SIGNALS, KILLED
 from farm.results.evidence import lines_of_process
 
 _DROPBOX_ENTRY = re.compile(r"^={40}\n(?=(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\S* SYSTEM_TOMB)", re.M)
+_OWN_TIME = re.compile(r"^Timestamp: (\S+ \d\d:\d\d:\d\d)[.\d]*([+-]\d{4})$", re.M)
 _DROPBOX_WAIT = 3.0
 _DROPBOX_DELAY = 60  # the longest that system_server is given to file a tombstone
 
@@ -102,12 +103,15 @@ def dropbox_entries(text: str, zone: str, since: float, until: float) -> Iterato
     """The tombstones filed in a span of Unix time. Dropbox prints the device's local time."""
     _, *parts = _DROPBOX_ENTRY.split(text)
     for stamp, entry in zip(parts[::2], parts[1::2], strict=True):
+        # Tombstones left by an earlier boot are filed at start-up, so their own time counts too.
+        # `isPrevious: true` does not mark them: Android writes that in nearly every entry.
+        own_time = _OWN_TIME.search(entry)
+        stamps = [stamp + zone, *([own_time[1] + own_time[2]] if own_time else [])]
         try:
-            filed = datetime.strptime(stamp + zone, "%Y-%m-%d %H:%M:%S%z").timestamp()
+            times = [datetime.strptime(it, "%Y-%m-%d %H:%M:%S%z").timestamp() for it in stamps]
         except ValueError:
             continue
-        # Tombstones left by an earlier boot are filed at start-up, with the time of filing.
-        if int(since) <= filed <= until and "\nisPrevious: true" not in entry:
+        if all(int(since) <= it <= until for it in times):
             yield f"{'=' * 40}\n{entry}"
 
 

@@ -35,15 +35,24 @@ def test_other_processes_and_dumps_that_were_survived_are_passed_over(tmp_path):
     assert own_crash(text, attempt_in(tmp_path, pid=8, status=134)) is None
 
 
-def entry(stamp, previous="false"):
-    return f"{'=' * 40}\n{stamp} SYSTEM_TOMBSTONE (text, 9 bytes)\nisPrevious: {previous}\n\n"
+def entry(stamp, body=""):
+    return f"{'=' * 40}\n{stamp} SYSTEM_TOMBSTONE (text, 9 bytes)\nisPrevious: true\n\n{body}"
 
 
 def test_dropbox_entries_are_chosen_by_the_devices_local_time():
     ours = entry("1970-01-01 09:01:40")
-    text = entry("1970-01-01 09:01:39") + ours + entry("1970-01-01 09:01:41", previous="true")
+    text = entry("1970-01-01 09:01:39") + ours + entry("1970-01-01 09:02:41")
     assert list(dropbox_entries(text, "+0900", 100.5, 160)) == [ours]
     assert list(dropbox_entries(text, "+0000", 100.5, 160)) == []
+
+
+@pytest.mark.parametrize("fraction", ["", ".578322825"])
+def test_an_old_tombstone_that_is_filed_at_start_up_is_passed_over(fraction):
+    old, ours = (
+        entry("1970-01-01 09:01:45", f"Timestamp: 1970-01-01 {at}{fraction}+0100\n")
+        for at in ("01:00:05", "01:01:44")
+    )
+    assert list(dropbox_entries(old + ours, "+0900", 100.5, 160)) == [ours]
 
 
 @given(st.text(), st.text(max_size=6))

@@ -108,8 +108,9 @@ class Debuggerd:
         recent = sum(it.process == process and it.time_ns > since for it in dropbox)
         if kind.sdk >= 33 and recent >= _DROPBOX_BURST:
             return
+        # Android says false only in the first entry that it ever files.
         header = (
-            f"isPrevious: false\nBuild: {kind.fingerprint}\nHardware: {kind.platform}\n"
+            f"isPrevious: true\nBuild: {kind.fingerprint}\nHardware: {kind.platform}\n"
             "Revision: 0\nBootloader: unknown\nRadio: unknown\nKernel: Linux version virtual\n\n"
         )
         if len(text) > _DROPBOX_BYTES:
