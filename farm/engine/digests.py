@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from farm.cache import file_stamp
 from farm.errors import InputError
 from farm.once import computed_once
 from farm.paths import cache_folder
@@ -25,19 +26,17 @@ class Digest:
 
 def digest_of(path: Path) -> Digest:
     try:
-        status = path.stat()
-        version = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-        return _digest(path, status.st_size, version)
+        return _digest(path, ascii(file_stamp(path.absolute())))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 @computed_once
-def _digest(path: Path, size: int, version: tuple[int, ...]) -> Digest:
+def _digest(path: Path, stamp: str) -> Digest:
+    size = path.stat().st_size
     if size < _WORTH_REMEMBERING:
         return _compute(path, size)
     name = hashlib.sha256(os.fsencode(path.absolute())).hexdigest()
-    stamp = repr((size, version))
     with suppress(OSError, ValueError):
         known_stamp, sha256, cksum, _ = (cache_folder("digests") / name).read_text().split("\n")
         if known_stamp == stamp:
