@@ -6,16 +6,14 @@ What a request adds to the lab stays until its connection closes, so a killed te
 import asyncio
 import contextlib
 import json
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from farm.errors import FarmError, InputError
+from farm.lab.clients import unless_closed
 from farm.lab.error_reports import report_of
 from farm.lab.fault_kinds import Fault
 from farm.lab.kinds import KINDS
 from farm.lab.shelf import Shelf
-
-_T = TypeVar("_T")
 
 
 async def serve(shelf: Shelf, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -27,18 +25,6 @@ async def serve(shelf: Shelf, reader: asyncio.StreamReader, writer: asyncio.Stre
                 except FarmError as error:
                     answer = {"error": report_of(error)}
                 writer.write(f"{json.dumps(answer)}\n".encode())
-
-
-async def _unless_closed(reader: asyncio.StreamReader, work: Coroutine[Any, Any, _T]) -> _T:
-    """The result of `work`, which is cancelled if the client goes first."""
-    tasks = working, _ = asyncio.create_task(work), asyncio.create_task(reader.read())
-    await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
-    if working.cancelled():
-        raise ConnectionResetError
-    return working.result()
 
 
 async def _answer(
@@ -56,7 +42,7 @@ async def _answer(
         details = (request[key] for key in ("name", "port", "server", "properties"))
         adding = shelf.extra_device(kinds[request["kind"]], *details)
         # A device whose server has gone too would hold its port until its boot timed out.
-        return (await _unless_closed(reader, held.enter_async_context(adding))).serial
+        return (await unless_closed(reader, held.enter_async_context(adding))).serial
     device = shelf.find(request["serial"], request["server"])
     match request["do"]:
         case "begin":

@@ -130,4 +130,4 @@ class _Keeper:
         error = context.get("exception")
         details = traceback.format_exception(error) if isinstance(error, BaseException) else []
         with Path(self._plan.folder, "faults.log").open("a") as log:
-            log.writelines([f"{context['message']}\n", *details])
+            log.writelines([f"{context['message']} {context.get('task', '')}\n", *details])

@@ -31,6 +31,11 @@ def listed(link):
     return {each.serial: each.state for each in link.server.attached()}.get(link.serial)
 
 
+def faults_of_the_lab():
+    log = Path(os.environ["FARM_LAB"], "faults.log")
+    return log.read_text() if log.exists() else ""
+
+
 def detach(link, script="exec sleep 600"):
     line = f"setsid sh -c 'echo $$; exec >/dev/null 2>&1; {script}' </dev/null &"
     return int(link.shell(f"echo $({line})").text)
@@ -150,7 +155,7 @@ def test_overlapping_faults_leave_a_working_device(kind):
         list(pool.map(storm, range(4)))
         end_fault(serial)
         assert link_to(serial).shell("pidof adbd | wc -w").text.strip() == "1"
-    assert not Path(os.environ["FARM_LAB"], "faults.log").exists()
+    assert faults_of_the_lab() == ""
 
 
 def test_two_servers_can_hold_the_same_awkward_serial():
@@ -202,7 +207,7 @@ def test_a_device_goes_with_a_client_that_dies_before_it_is_ready():
                 client.kill()
         # Well before the lab would give up on the device by itself.
         wait_until(lambda: ports_are_free(5600), 30)
-    assert not Path(os.environ["FARM_LAB"], "faults.log").exists()
+    assert faults_of_the_lab() == ""
 
 
 def pid_of_server(port):

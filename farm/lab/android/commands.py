@@ -16,6 +16,7 @@ from farm.lab.android.dumpsys import dumpsys
 from farm.lab.android.logcat import logcat
 from farm.lab.android.logd import Entry
 from farm.lab.android.state import Android
+from farm.lab.clients import unless_closed
 from farm.lab.processes import peer_pid, process_of
 
 
@@ -50,7 +51,7 @@ async def _log(call: Call) -> None:
 async def _await_cable(call: Call) -> None:
     """The parent of this command becomes adbd once it ends."""
     while not call.android.adbd_may_run.is_set():
-        await call.android.adbd_may_run.wait()
+        await unless_closed(call.reader, call.android.adbd_may_run.wait())
     waiter = None if call.reader.at_eof() else process_of(peer_pid(call.writer))
     if waiter:
         call.android.adbd_pid = waiter.parent
