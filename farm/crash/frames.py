@@ -9,7 +9,7 @@ from farm.crash.records import Crash, Frame, SourceLine
 
 FRAME = re.compile(
     r"\s*(?:Stack frame +|\d+ +)?#(?P<number>\d{1,9})\s+pc\s+(?:0x)?(?P<pc>[0-9a-fA-F]{1,16})"
-    r"(?:\s+sp\s+[0-9a-fA-F]+)?(?:\s+(?P<rest>\S.*)|\s*$)"
+    r"(?:\s+sp\s+[0-9a-fA-F]+(?:\+\d+)?(?:\([a-z ]+\))?)?(?:\s+(?P<rest>\S.*)|\s*$)"
 )
 _ROUTINE = re.compile(r"(?P<function>.*?)(?: at (?P<file>.*?):(?P<line>\d{1,9}|\?).*| \?\?:.*)?$")
 _BUGLY_ID = re.compile(r" \[(?:arm|x86)[\w-]*(?:::\w*)?\]$")

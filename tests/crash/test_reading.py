@@ -62,6 +62,8 @@ def test_every_field_of_a_tombstone():
         ("[anon:dalvik a!b] (f+4)", "[anon:dalvik a!b]", "f", {}),
         ("/a.so (Export+29851648)", "/a.so", "Export", {"function_unreliable": True}),
         ("/a.so (f+4) (BuildId: 12a", "/a.so", "f", {"build_id": None}),
+        ("sp 00007ffc12345670+48  /a.so (f+4)", "/a.so", "f", {}),
+        ("sp 00007ffc12345670(new map)  /a.so", "/a.so", None, {}),
         ("/a.so (f(int, std::vec", "/a.so", None, {}),
     ],
 )

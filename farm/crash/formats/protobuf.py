@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from farm.crash.formats.reader import MOST_FRAMES
 from farm.crash.formats.sanitizer import with_sanitizer_stacks
+from farm.crash.formats.translation import with_guest_stack
 from farm.crash.frames import is_far, with_judged_names
 from farm.crash.records import Crash, Frame, MemoryStack, Thread
 
@@ -80,7 +81,7 @@ def read_protobuf(data: bytes) -> tuple[Crash | None, str]:
     signal, tid = top.one(10), top.numbers.get(6, 0)
     if signal.numbers.get(1) == _REQUESTED_DUMP:
         return None, ""
-    threads = [_thread(entry) for entry in top.all(16)]
+    threads = [_thread(entry) for key in (16, 25) for entry in top.all(key)]
     own = next((thread for thread in threads if thread.tid == tid), Thread())
     causes, arguments = list(top.all(15)), top.texts(9)
     crash = Crash(
@@ -101,6 +102,7 @@ def read_protobuf(data: bytes) -> tuple[Crash | None, str]:
         other_threads=tuple(thread for thread in threads if thread is not own),
         memory_stacks=tuple(stack for cause in causes for stack in _memory_stacks(cause)),
     )
+    crash = with_guest_stack(crash, _ABIS.get(top.numbers.get(24, 0)))
     lines = (line for buffer in top.all(18) for line in buffer.all(2))
     log = "\n".join(f"{line.text(5)}: {line.text(6)}" for line in lines)
     return with_judged_names(with_sanitizer_stacks(crash)), log

@@ -7,6 +7,7 @@ from typing import Any
 from farm.crash.formats.fatal_signal import SIGNAL, signal_of
 from farm.crash.formats.reader import Reader, Stack, memory_stacks_of, printed_source, threads_of
 from farm.crash.formats.sanitizer import with_sanitizer_stacks
+from farm.crash.formats.translation import with_guest_stack
 from farm.crash.frames import FRAME, read_frame
 from farm.crash.records import Crash, FatalSignal
 
@@ -26,7 +27,8 @@ _IDS = re.compile(
 _REGISTERS = re.compile(r"(?:[a-z][a-z0-9]{0,6} +[0-9a-f]{8,16}(?: +|$)){2,}$")
 _AFTER_MESSAGE = re.compile(r"backtrace:$|\d+ total frames$|Extra crash detail:")
 _MEMORY_STACK = re.compile(r"(?i)(allocated|deallocated) by thread (\d{1,10}):")
-_AFTER_FRAMES = re.compile(r"stack:|memory (near|map)|code around|open files:|Guest thread")
+_AFTER_FRAMES = re.compile(r"stack:|memory (near|map)|code around|open files:")
+_GUEST_THREAD = re.compile(r"Guest thread information for tid: (\d{1,10})")
 _LOG_SECTION = re.compile(r"--------- (tail end of )?log ")
 _THREAD_SEPARATOR = "--- --- --- ---"
 _MOST_MESSAGE_LINES = 4096
@@ -58,6 +60,7 @@ class TombstoneReader(Reader):
         self.pid: int | None = None
         self.has_log_section = False
         self._signal: FatalSignal | None = None
+        self._guest_abi: str | None = None
         self._has_banner = False
         self._is_ndk_stack = False
         self._fields: dict[str, Any] = {}
@@ -89,9 +92,15 @@ class TombstoneReader(Reader):
         if frame := FRAME.match(text):
             starts_again = int(frame["number"]) == 0 and self._is_counting
             return not (starts_again and self._stack is self._threads[0] and not self._has_banner)
+        if text == "backtrace:" and self._awaits_guest_stack():
+            return True
         if text == "backtrace:" or SIGNAL.match(text):
             return not self._threads[-1].frames or self._stack is None
         return False
+
+    def _awaits_guest_stack(self) -> bool:
+        """The log has it as a second backtrace, with no heading of its own."""
+        return bool(self._guest_abi and len(self._threads) == 1 and self._threads[0].frames)
 
     def feed(self, line: str) -> bool:
         text = line.strip()
@@ -154,7 +163,7 @@ class TombstoneReader(Reader):
             memory_stacks=memory_stacks_of(self._memory_stacks),
             **self._fields,
         )
-        return [with_sanitizer_stacks(crash)]
+        return [with_sanitizer_stacks(with_guest_stack(crash, self._guest_abi))]
 
     def _read_ids(self, ids: re.Match[str]) -> None:
         self._threads[-1].tid, self._threads[-1].name = int(ids["tid"]), ids["name"]
@@ -169,7 +178,11 @@ class TombstoneReader(Reader):
         elif memory := _MEMORY_STACK.match(text):
             self._stack = Stack(tid=int(memory[2]), name=memory[1].lower())
             self._memory_stacks.append(self._stack)
+        elif guest := _GUEST_THREAD.match(text):
+            self._threads[-1].tid = int(guest[1])
         elif text == "backtrace:":
+            if self._awaits_guest_stack():
+                self._threads.append(Stack(tid=self._threads[0].tid))
             self._stack = None if self._threads[-1].frames else self._threads[-1]
         elif _LOG_SECTION.match(text):
             self._stack, self.has_log_section = None, True
@@ -187,6 +200,8 @@ class TombstoneReader(Reader):
             return False
         elif label in _FIELDS:
             self._fields[_FIELDS[label]] = value.strip() if label == "Cmdline" else _unquote(value)
+        elif label == "Guest architecture":
+            self._guest_abi = _unquote(value)
         elif label == "Abort message":
             self._message = [re.sub("^['\u2018]", "", value)]
         elif self._signal is None and (found := SIGNAL.match(line)):
