@@ -35,6 +35,7 @@ _CHECKERS = {
 }
 # One option that it does not know turns the whole of malloc debug off.
 _ABORT_ON_ERROR_SINCE = 29
+_LIBC_ZEROES_MEMORY_SINCE = 31
 _MALLOC_FINDING = re.compile(r"\+\+\+ ALLOCATION 0x[0-9a-f]+ .*")
 _MALLOC_OFF = re.compile(r"malloc_debug *: .*unknown option.*|Unable to open .*libc_malloc_debug.*")
 
@@ -48,6 +49,11 @@ def memcheck_env(variant: Variant, target: Target, program: Program) -> Mapping[
         raise UnfitError(
             f"{name} needs Android {checker.android} (API level {checker.since}), "
             f"but the device has API level {target.sdk or 'unknown'}.",
+            _other_way(target),
+        )
+    if name == "scudo" and target.sdk >= _LIBC_ZEROES_MEMORY_SINCE:
+        raise UnfitError(
+            "From Android 12, libc overrides scudo's pattern and fills new memory with zeros.",
             _other_way(target),
         )
     facts = read_elf(program.files[program.executable])

@@ -140,7 +140,7 @@ def test_webgpus_options_are_refused_also_with_abseils_flags(perf_test, tmp_path
 )
 def test_a_checker_turns_the_arena_off_in_each_dialect(perf_test, tmp_path, text, flags):
     build = compile_c(tmp_path / "perf", f'char text[] = "{text}"; int main(void) {{ return 0; }}')
-    runner = perf_test(build, memcheck="scudo", optimization="off")
+    runner = perf_test(build, memcheck="gwp-asan", optimization="off")
     assert flags in line_of(runner)
     kept = reader_after(runner, RESULTS).objection(0, "Creating BFCArena for Cpu with following")
     assert "kept its arena" in kept.reason

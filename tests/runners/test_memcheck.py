@@ -29,6 +29,12 @@ def test_each_checker_has_its_first_release(binary, checker, since, variable):
             env_of(checker, binary, sdk=sdk, cpu_features=("mte",))
 
 
+def test_scudo_is_refused_where_libc_overrides_it(binary):
+    with pytest.raises(UnfitError, match="From Android 12") as caught:
+        env_of("scudo", binary, sdk=31)
+    assert "malloc-debug" in caught.value.remedy
+
+
 def test_android_9_is_not_given_an_option_that_it_lacks(binary):
     assert "abort_on_error" not in str(env_of("malloc-debug", binary, sdk=28))
     assert "abort_on_error" in str(env_of("malloc-debug", binary, sdk=29))
