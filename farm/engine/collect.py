@@ -61,10 +61,12 @@ def collect(link: Link, batch: Batch, attempt: Attempt) -> Evidence:
     if child and not (crash and _runs_our_code(crash)):
         others = tuple(other for other in related if other is not child)
         return replace(evidence, crash=child, source="logcat", related=others)
-    if crash:
-        return replace(evidence, crash=crash, source=source)
-    crash = _from_dropbox(link, attempt)
-    return replace(evidence, crash=crash, source="dropbox" if crash else None)
+    # The log has only the thread that took the signal, and a deadlock takes two.
+    if crash is None or (attempt.hung and source == "logcat"):
+        filed = _from_dropbox(link, attempt)
+        if filed and (crash is None or filed.other_threads):
+            crash, source = filed, "dropbox"
+    return replace(evidence, crash=crash, source=source)
 
 
 def _crashes_in(text: str) -> list[Crash]:

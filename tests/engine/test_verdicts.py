@@ -39,6 +39,21 @@ def test_a_script_that_hangs_gives_its_childs_stack(phone, tmp_path):
     assert (launch.outcome, launch.crash.signature.startswith("hang in main")) == ("hung", True)
 
 
+def test_a_hang_on_a_retail_phone_has_the_other_threads_stacks(phone, tmp_path):
+    source = """
+        #include <pthread.h>
+        #include <unistd.h>
+        void *stuck(void *none) { for (;;) pause(); }
+        int main() { pthread_t other; pthread_create(&other, 0, stuck, 0); pthread_join(other, 0); }
+    """
+    program = compiled(tmp_path / "joins", source, "-g", "-pthread")
+    job = job_of(tmp_path, "exec ./joins", phone, push=(program,), timeout=1)
+    (launch,) = carry_out(job, tmp_path / "run").launches
+    assert (launch.outcome, launch.crash_source) == ("hung", "dropbox")
+    (other,) = launch.crash.other_threads
+    assert "stuck" in [line.function for frame in other.frames for line in frame.source]
+
+
 def test_what_a_launch_leaves_running_does_not_reach_the_next(phone, tmp_path):
     body = (
         f"[ -e {SEEN} ] && exec sleep 0.5; touch {SEEN}; while sleep 0.05; do echo orphan; done &"
