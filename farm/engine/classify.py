@@ -7,7 +7,8 @@ from farm.engine.collect import Evidence
 from farm.engine.statuses import FATAL_SIGNALS, KILLED
 from farm.runners.contract import Objection, Outcome
 
-_ORDERLY_REBOOT = re.compile(r"userrequested|,ota|,adb|,shell|battery|power_?key")
+# Not a hot battery, nor the power key: that is how a phone that a workload froze gets restarted.
+_ORDERLY_REBOOT = re.compile(r"userrequested|,ota|,adb|,shell|(?<!thermal,)battery")
 _NOT_THE_WORKLOAD = "That points to a person, an update or a flat battery rather than the workload."
 _MEMORY_KILLER = re.compile(r"(?:lowmemorykiller|lmkd) *: .*\bKill.*|Out of memory: Kill.*")
 

@@ -18,7 +18,12 @@ from farm.runners.contract import Outcome
 from farm.runners.memcheck import memcheck_objection
 
 _DRIVER_TAGS = r"adreno|kgsl|[^:\n]*mali|pvr|imgsrv|sgpu|opencl|libcb|qnn|[^:\n]*dsprpc|fastrpc"
-_DRIVER_LINE = re.compile(rf"^[\d :.-]+ [WEF] (?i:{_DRIVER_TAGS})[^:\n]*: .{{0,500}}", re.M)
+# FastRPC logs under the program's name, and begins each line with the path of its source file.
+_DRIVER_LINE = re.compile(
+    rf"^[\d :.-]+ [WEF] (?:(?i:{_DRIVER_TAGS})[^:\n]*: |[^:\n]*: (?=\S*(?:dsprpc|fastrpc)))"
+    r".{0,500}",
+    re.M,
+)
 _DRIVER_LINES_KEPT = 40
 
 
