@@ -63,15 +63,16 @@ def test_a_reboot_is_the_launchs_outcome_and_the_run_goes_on(phone, tmp_path):
     assert results.launches[0].details == {"boot_reason": "watchdog"}
 
 
-def test_the_low_memory_killer_takes_the_launch_before_any_app(phone, tmp_path):
+def test_a_launch_that_is_killed_for_memory(phone, tmp_path):
     def starve():
         wait_until(lambda: pids_started(phone))
         inject_fault(phone, "low-memory")
 
     job = job_of(tmp_path, f"echo $$ >{GO}.pids; exec sleep 100", phone)
     (launch,) = carry_out(job, tmp_path / "run", when_running=starve).launches
-    assert (launch.outcome, launch.reason) == ("killed", "The low-memory killer ended it.")
-    assert f"({launch.pid})" in launch.details["memory_killer"]
+    assert launch.outcome == "killed"
+    assert "while the low-memory killer was ending other processes" in launch.reason
+    assert "Kill 'com.example.weather'" in launch.details["memory_killer"]
 
 
 def test_a_lost_device_is_reported_and_a_resumed_run_finishes_it(phone, serials, tmp_path):

@@ -11,11 +11,11 @@ _LMKD_PID, _LMKD_UID = 31004, 1069
 
 
 def kill_for_memory(android: Android, family: list[Process]) -> int | None:
-    """Kill the process with the highest oom_score_adj, and return its pid on the device.
+    """Kill an app, then the process with the highest oom_score_adj, and return that one's pid.
 
-    On a phone the shell's processes rank below every app, so an app dies unless one has raised
-    its score.
+    lmkd kills only apps. The shell's processes are left to the kernel, whose log is hidden.
     """
+    _log_an_apps_death(android)
     scores = {}
     for process in family:
         with contextlib.suppress(OSError, ValueError):
@@ -23,15 +23,14 @@ def kill_for_memory(android: Android, family: list[Process]) -> int | None:
     raised = [it for it in scores if scores[it] > max(0, scores.get(family[0], 0))]
     for victim in sorted(raised, key=lambda it: (scores[it], it.resident_kb), reverse=True):
         with contextlib.suppress(OSError, IndexError):
-            pid, name = victim.pid_on_device(), victim.read("cmdline").partition("\0")[0]
-            _log(android, f"'{name}' ({pid}), uid 2000", scores[victim], victim.resident_kb)
+            pid = victim.pid_on_device()
             send(signal.SIGKILL, [victim.pid])
             return pid
-    _log(android, "'com.example.weather' (31903), uid 10091", 905, 61240)
     return None
 
 
-def _log(android: Android, who: str, score: int, size_kb: int) -> None:
+def _log_an_apps_death(android: Android) -> None:
+    who, score, size_kb = "'com.example.weather' (31903), uid 10091", 905, 61240
     if android.kind.sdk >= 30:
         text = (
             f"Kill {who}, oom_score_adj {score} to free {size_kb}kB rss, 0kB swap; "
