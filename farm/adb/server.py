@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import threading
@@ -17,6 +18,7 @@ from farm.adb.stream import Stream
 from farm.adb.tunnel import LOOPBACK, Tunnel
 from farm.errors import InputError, LabError, LinkError
 from farm.once import computed_once
+from farm.sdk_folders import possible_sdks
 
 DEFAULT_PORT = 5037
 BY_ID = "transport-id:"
@@ -161,8 +163,13 @@ def adb_program() -> str:
     try:
         return str(_adbutils().adb_path())
     except _adbutils().AdbError as error:
+        # adbutils brings no adb for ARM hosts, and Android Studio does not put its own on PATH.
+        for sdk in possible_sdks():
+            if found := shutil.which("adb", path=sdk / "platform-tools"):
+                return found
         raise LabError(
-            "No adb program was found.", "Install Android's platform-tools and put it on PATH."
+            "No adb program was found.",
+            "Install Android's platform-tools, and put it on PATH or set ANDROID_HOME to its SDK.",
         ) from error
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from farm.errors import InputError
-from farm.native.sdk import SDK_VARIABLES, usual_sdks, version_numbers
+from farm.sdk_folders import folders_named_by, possible_sdks, version_numbers
 
 _NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
 
@@ -62,18 +62,14 @@ def _is_ndk(folder: Path) -> bool:
 
 
 def _candidates() -> Iterator[Path]:
-    yield from _folders_named_by(_NDK_VARIABLES)
-    for sdk in (*_folders_named_by(SDK_VARIABLES), *usual_sdks()):
+    yield from folders_named_by(_NDK_VARIABLES)
+    for sdk in possible_sdks():
         yield from _in_sdk(sdk)
     for name in ("ndk-stack", "ndk-build"):
         if found := shutil.which(name):
             # The program is at the top of an NDK, or in its prebuilt/HOST/bin.
             parents = Path(found).resolve().parents[:4]
             yield from (folder for folder in parents if toolchains_in(folder))
-
-
-def _folders_named_by(variables: tuple[str, ...]) -> list[Path]:
-    return [Path(value).expanduser() for name in variables if (value := os.environ.get(name))]
 
 
 def _in_sdk(sdk: Path) -> list[Path]:

@@ -15,7 +15,7 @@ from pathlib import Path
 from farm.devices.emulators.programs import Program, raise_if_stopped
 from farm.devices.emulators.spec import is_avd_name
 from farm.errors import LabError
-from farm.native.sdk import SDK_VARIABLES, usual_sdks, version_numbers
+from farm.sdk_folders import SDK_VARIABLES, usual_sdks, version_numbers
 
 _TOOL_SECONDS = 300
 _GET_TOOLS = "Install Android's command-line tools as SDK/cmdline-tools/latest"

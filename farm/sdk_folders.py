@@ -14,5 +14,13 @@ def usual_sdks() -> list[Path]:
     return [home / "Android/Sdk", home / "Library/Android/sdk", local / "Android/Sdk"]
 
 
+def possible_sdks() -> list[Path]:
+    return [*folders_named_by(SDK_VARIABLES), *usual_sdks()]
+
+
+def folders_named_by(variables: tuple[str, ...]) -> list[Path]:
+    return [Path(value).expanduser() for name in variables if (value := os.environ.get(name))]
+
+
 def version_numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"[0-9]+", version)]
