@@ -50,6 +50,9 @@ def sdkmanager(sdk, parser):
     parser.add_argument("--install", nargs="+", required=True)
     for package in parser.parse_args().install:
         if package not in ("emulator", "platform-tools", *IMAGES):
+            if "tools-23" in TROUBLE:
+                print(f"Package {package} not found.")
+                return
             sys.exit(f"Warning: Failed to find package '{package}'")
         if "slow-download" in TROUBLE:
             signal.pause()
@@ -58,6 +61,8 @@ def sdkmanager(sdk, parser):
             return
         print("[==   ] 40% Downloading\r[=====] 100% Unzipping")
         add_package(sdk, package)
+    if "tools-23" in TROUBLE:
+        sys.exit(9)
 
 
 def avdmanager(sdk, parser):

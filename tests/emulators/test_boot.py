@@ -13,6 +13,7 @@ from farm.adb.link import Link
 from farm.adb.server import Server
 from farm.devices.emulators import booted_emulators, guest, machine
 from farm.devices.emulators.install import provide
+from farm.devices.emulators.programs import batch_line
 from farm.devices.emulators.sdk import Sdk, avd_home
 from farm.devices.emulators.spec import parse_spec
 from farm.errors import InputError, LabError
@@ -153,6 +154,18 @@ def test_mistakes_boot_nothing(host, avds, specs, complaint):
     with pytest.raises(InputError, match=complaint):
         enter_and_leave(host.boot(*avds, specs=specs))
     assert not any("-port" in call for call in host.calls)
+
+
+def test_the_status_of_the_newest_sdkmanager_is_not_believed(host, trouble):
+    trouble("tools-23")
+    with pytest.raises(InputError, match="sdkmanager --list"):
+        enter_and_leave(host.boot(specs=["api=99"]))
+    assert len(enter_and_leave(host.boot(specs=["34"]))) == 1
+
+
+def test_a_batch_file_gets_a_packages_name_in_one_piece():
+    line = batch_line([r"C:\Users\A B\sdkmanager.bat", "--install", IMAGE])
+    assert line == rf'"C:\Users\A B\sdkmanager.bat" --install "{IMAGE}"'
 
 
 def test_a_missing_sdk(host, monkeypatch, tmp_path):

@@ -46,7 +46,8 @@ def _install(sdk: Sdk, package: str, say: Say) -> None:
     command: list[str | Path] = [sdk.manager("sdkmanager"), "--install", package]
     say(f"Installing {package} in {sdk.root}, which accepts its licence.")
     install = sdk.run(command, "y\n" * 20, _DOWNLOAD_SECONDS)
-    if install.status == 0 and sdk.has(package):  # It also exits with 0 when it skips a package.
+    # It exits with 0 when it skips a package, and on Windows can crash after installing one.
+    if sdk.has(package):
         return
     error = install.failure(f"sdkmanager did not install {package}.")
     unknown = error.remedy is not None and "sdkmanager --list" in error.remedy

@@ -1,6 +1,7 @@
 """An SDK program that farm started: its log, and ending it together with its children."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -29,7 +30,8 @@ _REMEDIES = {
     "unsupportedclassversionerror": "Install JDK 17 or later and set JAVA_HOME.",
     "java_home is": "Install JDK 17 or later and set JAVA_HOME.",
     "failed to download any source lists": "Check the network and the proxy settings.",
-    "failed to find package": "`sdkmanager --list` shows which system images exist.",
+    r"failed to find package|package \S+ not found": "`sdkmanager --list` shows which system "
+    "images exist.",
     "license is not accepted": "Run `sdkmanager --licenses`.",
 }
 
@@ -99,7 +101,7 @@ class Program:
 
     def failure(self, problem: str, remedy: str = "") -> LabError:
         output = self.output()
-        known = (it for sign, it in _REMEDIES.items() if sign in output.lower())
+        known = (it for sign, it in _REMEDIES.items() if re.search(sign, output, re.I))
         # Progress bars redraw themselves after a carriage return.
         lines = (line.rstrip().rpartition("\r")[2] for line in output.split("\n"))
         tail = [f"\n  {printable(line)[:_LINE_WIDTH]}" for line in lines if line][-_TAIL_LINES:]
@@ -107,12 +109,18 @@ class Program:
         return LabError(f"{problem} {said}", next(known, remedy) or None)
 
 
+def batch_line(command: Sequence[str | Path]) -> str:
+    """For a .bat file. Python would leave a package's name unquoted, and cmd splits it at `;`."""
+    words = map(str, command)
+    return " ".join(it if re.fullmatch(r"[\w.:\\-]+", it) else f'"{it}"' for it in words)
+
+
 def _spawn(
     command: Sequence[str | Path], environment: Mapping[str, str], output: int
 ) -> "subprocess.Popen[bytes]":
     # In a group of its own, Ctrl-C does not reach it before farm has saved its results.
     return subprocess.Popen(
-        command,
+        batch_line(command) if Path(command[0]).suffix == ".bat" else command,
         env=environment,
         stdin=subprocess.PIPE,
         stdout=output,
