@@ -17,7 +17,7 @@ from farm.errors import FarmError, InputError
 from farm.runners.catalog import prepare_runner
 from tests.bundles.making import handmade, job_in
 
-SEEDED = settings(suppress_health_check=list(HealthCheck))
+SEEDED = settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 
 
 @pytest.fixture

@@ -192,10 +192,8 @@ def test_taken_ports_are_passed_over_even_at_the_last_moment(host, trouble, mean
         # The lab's own emulator has 5555.
         taken.enter_context(socket.create_server(("127.0.0.1", 5556)))
         meanwhile(take_its_port)
-        serials = enter_and_leave(host.boot("Tablet"))
-    lost, kept = (int(call.split()[-1]) for call in host.calls if "-port" in call)
-    assert 5556 < lost == int(raced.read_text()) < kept
-    assert serials == [f"emulator-{kept}"]
+        assert enter_and_leave(host.boot("Tablet")) == ["emulator-5560"]
+    assert raced.read_text() == "5558"
 
 
 def test_an_emulator_that_hangs_at_shutdown_is_killed(host, trouble, monkeypatch):

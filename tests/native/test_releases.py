@@ -200,7 +200,10 @@ def test_what_holds_no_release_is_bad_input(tmp_path, content, words):
         resolve_release(str(tmp_path / "app.aar"))
 
 
-@settings(max_examples=60, suppress_health_check=list(HealthCheck))
+@settings(
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
 @given(st.integers(0, len(AAR) - 1), st.integers(0, 255))
 def test_a_damaged_archive_is_read_or_is_bad_input(tmp_path, at, byte):
     path = tmp_path / f"{at}-{byte}.aar"
